@@ -26,6 +26,8 @@ enum pcid_use { PCID_XPTI, PCID_ALL, PCID_OFF };
 enum tristate { TRI_AUTO, TRI_ON, TRI_OFF };
 enum flush_rule { FLUSH_AUTO, FLUSH_FULL, FLUSH_RANGE, FLUSH_CEILING, FLUSH_SHIFT };
 enum end_action { END_DESTROY, END_RESTART };
+enum guest_type { TYPE_PV, TYPE_PVH };
+enum interface { INTERFACE_XEN, INTERFACE_KVM };
 
 struct flush_policy {
     enum flush_rule rule;
@@ -41,6 +43,7 @@ struct options {
     enum tristate global_pages;
     struct flush_policy tlb_flush;
     struct sched_options sched;
+    unsigned ple_gap, ple_window; /* in cycles; a gap of 0 turns pause-loop exits off */
     bool x2apic;
     bool trace, trace_hypercalls;
     unsigned trace_records; /* in each log */
@@ -50,6 +53,8 @@ struct options {
 
 struct guest_config {
     char name[NAME_SIZE];
+    enum guest_type type;
+    enum interface interface;
     char kernel[PATH_SIZE];
     char ramdisk[PATH_SIZE];            /* empty for none */
     char cmdline[CMDLINE_SIZE];         /* with root and extra folded in */

@@ -6,7 +6,8 @@
 
 static const struct setting keys[] = {
     KEY("name", guest.name, VALUE_TEXT),
-    KEY("type", type, VALUE_CHOICE, .initial = "pv", .choices = "pv, pvh, hvm"),
+    KEY("type", guest.type, VALUE_CHOICE, .initial = "pv", .choices = "pv, pvh"),
+    KEY("interface", guest.interface, VALUE_CHOICE, .initial = "xen", .choices = "xen, kvm"),
     KEY("kernel", guest.kernel, VALUE_TEXT),
     KEY("ramdisk", guest.ramdisk, VALUE_TEXT),
     KEY("cmdline", guest.cmdline, VALUE_TEXT),
@@ -133,10 +134,10 @@ static bool check_path(struct reader *reader, const char *key, const char *path,
 
 static bool check_images(struct reader *reader, struct guest_draft *draft)
 {
-    point_at(reader, "type");
-    if (draft->type != TYPE_PV)
-        return config_refuse(reader, "%s guests are not supported; use type = \"pv\"",
-                             draft->type == TYPE_PVH ? "pvh" : "hvm");
+    point_at(reader, "interface");
+    if (draft->guest.interface == INTERFACE_KVM && draft->guest.type != TYPE_PVH)
+        return config_refuse(reader,
+                             "only a PVH guest can use KVM's interface; add type = \"pvh\"");
     point_at(reader, "kernel");
     if (!draft->guest.kernel[0])
         return config_refuse(reader, "this guest has no kernel; add kernel = \"FILE\"");

@@ -41,6 +41,8 @@ static const struct setting table[] = {
     SWITCH("credit2_idle_pull", sched.idle_pull, on),
     NUMBER("sched_credit_tslice_ms", sched.credit_slice_ms, 30, 1, 1000),
     NUMBER("vcpu_migration_delay", sched.migration_delay_us, 0, 0, 100000),
+    NUMBER("ple_gap", ple_gap, 128, 0, 65535),
+    NUMBER("ple_window", ple_window, 4096, 1, 1000000000),
     SWITCH("x2apic", x2apic, on),
     SWITCH("stats", stats, off),
     SWITCH("trace", trace, off),

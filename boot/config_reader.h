@@ -26,12 +26,9 @@ struct statement {
     char value[VALUE_SIZE];
 };
 
-enum guest_type { TYPE_PV, TYPE_PVH, TYPE_HVM };
-
 /* A guest whose keys may still change, so that rules between keys have to wait. */
 struct guest_draft {
     struct guest_config guest;
-    enum guest_type type;
     char root[CMDLINE_SIZE], extra[CMDLINE_SIZE];
     struct affinity_draft {
         cpuset_t sets[MAX_VCPUS];

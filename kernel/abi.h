@@ -80,12 +80,14 @@ enum hypercall {
     HC_CALLBACK_OP = 30,
     HC_EVENT_CHANNEL_OP = 32,
     HC_PHYSDEV_OP = 33,
+    HC_HVM_OP = 34,
 
     /* Thimble's own, where CPUID_THIMBLE announces them. */
     HC_FLUSH_RANGE = 96, /* address, bytes, mask of vCPUs */
     HC_COUNTERS = 97,    /* buffer, bytes: the caller's struct counters */
     HC_THIMBLE_END,
 };
+#define THIMBLE_CALLS (BIT(HC_THIMBLE_END - HC_FLUSH_RANGE) - 1)
 
 /* Start of day */
 

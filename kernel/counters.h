@@ -27,7 +27,9 @@
     X(soft_ns) /* of run_ns, on a CPU of its soft set */                                           \
     X(polls)   /* as of a lock's waiter */                                                         \
     X(kicks)   /* events that it sent to a vCPU that polled for them */                            \
-    X(directed_yields)
+    X(directed_yields)                                                                             \
+    X(exits)       /* of a PVH vCPU, for any reason */                                             \
+    X(pause_exits) /* those that ended a pause loop */
 
 struct counters {
 #define FIELD(name) u64 name;

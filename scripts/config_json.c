@@ -62,6 +62,8 @@ static void print_guest(const struct guest_config *guest)
     print_choice("on_crash", guest->on_crash);
     print_choice("on_reboot", guest->on_reboot);
     print_choice("xpti", guest->xpti);
+    print_choice("type", guest->type);
+    print_choice("interface", guest->interface);
     putchar('}');
 }
 

@@ -10,10 +10,9 @@ static inline bool has_thimble_calls(void)
 {
     struct cpuid leaf = cpuid(CPUID_THIMBLE, 0);
     u32 signature[] = {leaf.ebx, leaf.ecx, leaf.edx};
-    u32 calls = BIT(HC_THIMBLE_END - HC_FLUSH_RANGE) - 1;
 
     return !memcmp(signature, THIMBLE_SIGNATURE, sizeof(signature)) &&
-           (cpuid(CPUID_THIMBLE + 1, 0).eax & calls) == calls;
+           (cpuid(CPUID_THIMBLE + 1, 0).eax & THIMBLE_CALLS) == THIMBLE_CALLS;
 }
 
 /* Flushes every page that the bytes touch, on the vCPUs of the mask. */

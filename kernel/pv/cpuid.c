@@ -97,7 +97,7 @@ struct cpuid pv_cpuid(const struct pv_vcpu *pv, u32 leaf, u32 subleaf)
     case CPUID_THIMBLE:
         return signature(CPUID_THIMBLE + 1, THIMBLE_SIGNATURE);
     case CPUID_THIMBLE + 1:
-        answer.eax = BIT(HC_THIMBLE_END - HC_FLUSH_RANGE) - 1;
+        answer.eax = THIMBLE_CALLS;
         break;
     case 0x80000000:
         answer.eax = MIN(answer.eax, EXTENDED_LAST);
