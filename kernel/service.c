@@ -123,6 +123,7 @@ static void serve(struct thread *self)
         stopping |= clock_now() >= end;
     }
     monitor_warn_of_unfinished_script();
+    thread_preempt(); /* A thread's time is counted only when it enters the scheduler. */
     if (options.stats)
         monitor_print_counters();
     trace_print();

@@ -1,5 +1,6 @@
 """Each oddity of a machine alone, large machines, and a host that stalls."""
 
+import csv
 import os
 import re
 import select
@@ -9,7 +10,7 @@ import time
 from fcntl import fcntl
 from functools import partialmethod
 
-from harness import BACKTRACE, PATIENCE, PROGRAMS, BootTest, Session
+from harness import BACKTRACE, PATIENCE, PROGRAMS, THIMBLE, BootTest, Session
 from launcher import build
 from machines import CPU_MODELS, ODDITIES, SMALLEST, MachineTest, Oddity
 from modes import TCG
@@ -72,6 +73,13 @@ add_tests(LinuxTest, LinuxTest.assert_sums_agree, CPU_MODELS)
 class ScaleTest(BootTest):
     def test_64_guests(self):
         self.assertEqual(self.boot("hello:64").out.count("| Hello from"), 64)
+
+    def test_a_further_guest_costs_as_much_among_64_as_among_6(self):
+        self.launch([THIMBLE, "lab", "scale", "--quick", "--out", self.folder], 0)
+        samples = csv.DictReader((self.folder / "scale/samples.csv").read_text().splitlines())
+        cost = {(row["metric"], int(row["guests"])): float(row["value"]) for row in samples}
+        self.assertAlmostEqual(cost["instructions", 64] / cost["instructions", 6], 1, delta=0.001)
+        self.assertLessEqual(cost["memory", 64], cost["memory", 6])
 
     def test_32_cpus(self):
         result = self.boot("hello", "--cpus", 32)
