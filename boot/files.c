@@ -2,8 +2,8 @@
 #include "boot/boot.h"
 #include "boot/device_path.h"
 #include "kernel/monitor/monitor.h"
+#include "kernel/plan.h"
 #include "kernel/print.h"
-#include "kernel/pv/pv.h"
 
 #define CONFIG_NAME   "thimble.cfg"
 #define LONGEST_QUOTE 400
@@ -97,7 +97,7 @@ static void load_guest(const struct config *config, unsigned index)
 {
     const struct guest_config *guest = &config->guests[index];
     struct image *kernel = &boot_info.kernels[index], *ramdisk = &boot_info.ramdisks[index];
-    char error[384];
+    struct plan plan;
 
     for (unsigned other = 0; other < index; other++) {
         if (!strcmp(guest->kernel, config->guests[other].kernel))
@@ -109,8 +109,10 @@ static void load_guest(const struct config *config, unsigned index)
         *kernel = read_file(guest->kernel, guest->kernel_line);
     if (!ramdisk->address && guest->ramdisk[0])
         *ramdisk = read_file(guest->ramdisk, guest->ramdisk_line);
-    if (!pv_kind.check(guest, (const u8 *)kernel->address, kernel->size, ramdisk->size, error,
-                       sizeof(error)))
+
+    const char *error =
+        plan_make(&plan, guest, (const u8 *)kernel->address, kernel->size, ramdisk->size);
+    if (error)
         refuse(guest->kernel, guest->kernel_line, error);
 }
 

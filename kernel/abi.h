@@ -289,7 +289,7 @@ struct singleshot_request {
 #define SINGLESHOT_FUTURE 1 /* refuse a deadline in the past */
 
 struct vcpu_info_request {
-    u64 mfn;
+    u64 mfn; /* from a PVH guest, its own page number */
     u32 offset, unused;
 };
 

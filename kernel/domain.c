@@ -14,10 +14,13 @@ static u64 ram_chunks(const struct domain *domain)
     return ROUND_UP(domain->config->memory, CHUNK_SIZE) / CHUNK_SIZE;
 }
 
-/* The window may need a table a GiB. One chunk holds 32, with all stacks, entry pages and ports. */
+/*
+ * The window may need a table a GiB, and so may nested paging. One chunk holds 32, with all
+ * stacks, entry pages and ports.
+ */
 u64 domain_chunks_needed(const struct domain *domain)
 {
-    u64 tables = (frame_count << PAGE_SHIFT) / GIB;
+    u64 tables = ((frame_count << PAGE_SHIFT) + domain->config->memory) / GIB;
 
     return ram_chunks(domain) + 1 + (tables + CHUNK_FRAMES - 32) / CHUNK_FRAMES;
 }
@@ -33,7 +36,7 @@ static void take_memory(struct domain *domain)
     domain->ram = arena_alloc(&domain->arena, ram_chunks(domain) * sizeof(chunk_t), 8);
     for (u64 i = 0; i < ram_chunks(domain); i++)
         domain->ram[i] = arena_take_chunk(&domain->arena);
-    for (u64 page = 0; page < domain->config->memory / PAGE_SIZE; page++) {
+    for (u64 page = 0; page < domain->pages; page++) {
         give_frame(domain, domain_frame(domain, page), page);
         if (page % CHUNK_FRAMES == 0)
             hw_preempt_point();
@@ -58,6 +61,9 @@ void domain_create(struct domain *domain, const struct options *options)
         .tlb_entries = features.tlb_entries,
         .mmu_count = domain->vcpu_count,
     };
+    domain->type = domain->config->type;
+    domain->interface = domain->config->interface;
+    domain->pages = domain->config->memory / PAGE_SIZE;
     domain->ending = ENDING_NONE;
     domain->runstate_flag = domain->console_held_return = false;
     domain->console_fed = domain->console_unread = 0;
@@ -127,7 +133,8 @@ static void audit(struct domain *domain)
     audit_use(&domain->space, window_mfn(domain->shared), FRAME_DATA);
     for_each_vcpu (vcpu, domain) {
         audit_use(&domain->space, window_mfn(vcpu->info), FRAME_DATA);
-        domain->kind->audit(vcpu);
+        if (domain->kind->audit)
+            domain->kind->audit(vcpu);
     }
     for_each_frame(domain, audit_count);
     for_each_frame(domain, audit_compare);
@@ -141,8 +148,10 @@ void domain_destroy(struct domain *domain)
     audit(domain);
     for_each_vcpu (vcpu, domain) {
         timer_stop(&vcpu->singleshot);
+        timer_stop(&vcpu->apic_timer);
         frame_put(&domain->space, window_mfn(vcpu->info));
-        domain->kind->release(vcpu);
+        if (domain->kind->release)
+            domain->kind->release(vcpu);
     }
     frame_put(&domain->space, window_mfn(domain->console));
     frame_put(&domain->space, window_mfn(domain->shared));

@@ -26,8 +26,8 @@ struct vcpu {
     unsigned id;
     u32 debts;
     struct vcpu_info *info; /* private */
-    void *context;          /* private: the kind's */
-    struct timer singleshot, poll_timer;
+    void *context;          /* private: the kind's, which begins with its struct registers */
+    struct timer singleshot, poll_timer, apic_timer;
     u32 polling; /* while in the domain's `pollers`: the port that it waits for, or POLL_ANY */
 
     /* Under the domain's lock. */
@@ -46,6 +46,10 @@ struct domain {
     struct sched_domain share;
     char name[NAME_SIZE];
     const struct guest_kind *kind;
+    enum guest_type type;
+    enum interface interface;
+    u64 pages;
+    chunk_t *ram; /* private: the chunks behind its pages, in order */
     unsigned vcpu_count;
     struct vcpu *vcpus;
     enum ending ending;
@@ -67,7 +71,6 @@ struct domain {
     const struct guest_config *config;
     struct image kernel, ramdisk;
     struct arena arena;
-    chunk_t *ram; /* the chunks behind its pages, in order */
     bool exists;
     bool paused; /* also across a restart */
     bool doomed; /* never to be restarted */
@@ -75,20 +78,16 @@ struct domain {
 
 /* What a kind of guest supplies. */
 struct guest_kind {
-    /* Says, before any memory is taken, whether build() will work. */
-    bool (*check)(const struct guest_config *config, const u8 *kernel, u64 kernel_size,
-                  u64 ramdisk_size, char *error, size_t error_size);
+    u32 features; /* as VERSION_FEATURES gives them */
 
     /* Loads the guest into the domain's memory and makes its threads; vCPU 0 is ready to run. */
     void (*build)(struct domain *domain);
 
-    /* Gives a vCPU that has never run the state that the guest describes at `argument`. */
+    /* Optional: gives a vCPU that has never run the state described at `argument`. */
     long (*initialise)(struct vcpu *self, struct vcpu *vcpu, u64 argument);
 
-    /* Ends the caller's domain, showing the reason and its registers. */
-    void (*crash)(struct vcpu *self, const char *reason);
-
-    /* Every use of a frame that the stopped vCPU holds: named to audit_use(), and dropped. */
+    /* Optional: every use of a frame that the stopped vCPU holds, named to audit_use() or dropped.
+     */
     void (*audit)(struct vcpu *vcpu);
     void (*release)(struct vcpu *vcpu);
 
@@ -118,9 +117,19 @@ static inline unsigned domain_id(const struct domain *domain)
     return domain - domains + 1;
 }
 
+/* Beyond the domain's memory, these give frame 0, which nobody owns, and NULL. */
 static inline mfn_t domain_frame(const struct domain *domain, u64 page)
 {
-    return domain->ram[page / CHUNK_FRAMES] * CHUNK_FRAMES + page % CHUNK_FRAMES;
+    return page < domain->pages
+               ? domain->ram[page / CHUNK_FRAMES] * CHUNK_FRAMES + page % CHUNK_FRAMES
+               : 0;
+}
+
+static inline void *domain_memory(const struct domain *domain, u64 address)
+{
+    mfn_t mfn = domain_frame(domain, address / PAGE_SIZE);
+
+    return mfn ? (u8 *)window_of(mfn) + address % PAGE_SIZE : NULL;
 }
 
 /* Stops all vCPUs, soon. Returns false if the domain was already ending for another reason. */

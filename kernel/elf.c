@@ -141,14 +141,23 @@ static const char *check_notes(const struct notes *notes)
     if (!notes->present)
         return "the kernel has no Xen notes for a PV guest; build Linux with CONFIG_XEN_PV=y";
     if (notes->present & BIT(NOTE_PVH_ENTRY) && !(notes->present & BIT(NOTE_ENTRY)))
-        return "the kernel starts only as PVH, which is not supported; "
-               "build Linux with CONFIG_XEN_PV=y";
+        return "the kernel starts only as PVH; set type = \"pvh\", or build Linux with CONFIG_XEN_PV=y";
     if (base % (4 * MIB))
         return "the virtual base is not a multiple of 4 MiB; link the kernel at one";
     /* The addresses that are not canonical end where the hypervisor's begin. */
     if (base >= BIT(47) && base < RESERVED_END)
         return "the virtual base is not canonical, or is reserved for the hypervisor; "
                "link the kernel below 0x800000000000 or from 0xffff880000000000 up";
+    return NULL;
+}
+
+/* A PVH kernel starts without paging, so none of the other notes concerns it. */
+static const char *keep_pvh_entry(struct notes *notes)
+{
+    if (!(notes->present & BIT(NOTE_PVH_ENTRY)))
+        return "the kernel has no Xen note for a PVH guest; build Linux with CONFIG_PVH=y";
+    *notes = (struct notes){.present = BIT(NOTE_ENTRY),
+                            .values[NOTE_ENTRY] = notes->values[NOTE_PVH_ENTRY]};
     return NULL;
 }
 
@@ -207,7 +216,7 @@ static const char *take_addresses(struct elf_kernel *kernel, const struct notes 
     return NULL;
 }
 
-const char *elf_read(struct elf_kernel *kernel, const u8 *file, size_t size)
+const char *elf_read(struct elf_kernel *kernel, const u8 *file, size_t size, bool pvh)
 {
     const char *error = check_header(file, size);
     if (error)
@@ -220,7 +229,7 @@ const char *elf_read(struct elf_kernel *kernel, const u8 *file, size_t size)
     *kernel = (struct elf_kernel){0};
     error = find_notes(&notes, headers, header->program_header_count, file, size);
     if (!error)
-        error = check_notes(&notes);
+        error = pvh ? keep_pvh_entry(&notes) : check_notes(&notes);
     for (unsigned i = 0; !error && i < header->program_header_count; i++)
         if (headers[i].type == SEGMENT_LOAD)
             error = add_segment(kernel, &headers[i], notes.values[NOTE_PADDR_OFFSET]);

@@ -21,4 +21,4 @@ struct elf_kernel {
 };
 
 /* Returns NULL, or a sentence on what is wrong with the file and how to mend it. */
-const char *elf_read(struct elf_kernel *kernel, const u8 *file, size_t size);
+const char *elf_read(struct elf_kernel *kernel, const u8 *file, size_t size, bool pvh);

@@ -1,6 +1,8 @@
 #include "kernel/vcpu.h"
 #include "kernel/clock.h"
 #include "kernel/event.h"
+#include "kernel/format.h"
+#include "kernel/print.h"
 #include "kernel/runstate.h"
 #include "kernel/service.h"
 #include "kernel/trace.h"
@@ -42,6 +44,30 @@ void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
     hw_frames[window_mfn(vcpu->info)].users++;
 }
 
+void *vcpu_make_thread(struct vcpu *vcpu, const struct thread_ops *ops, size_t context_size)
+{
+    u8 *stack = arena_alloc(&vcpu->domain->arena, STACK_SIZE, STACK_SIZE);
+
+    vcpu->context = stack + STACK_SIZE - ROUND_UP(context_size + sizeof(struct cpu *), 64);
+    thread_init(&vcpu->thread, ops, vcpu->context);
+    return vcpu->context;
+}
+
+void vcpu_crash(struct vcpu *self, const char *text, ...)
+{
+    char reason[160];
+    va_list arguments;
+
+    if (!domain_end(self->domain, ENDING_CRASH))
+        return;
+    va_start(arguments, text);
+    vformat(reason, sizeof(reason), text, arguments);
+    va_end(arguments);
+    print("%s crashed on vCPU %u, in %s mode: %s", self->domain->name, self->id,
+          self->thread.mmu.mode == MODE_USER ? "user" : "kernel", reason);
+    trap_print_registers(self->context);
+}
+
 void vcpu_bring_up(struct vcpu *vcpu)
 {
     __atomic_fetch_and(&vcpu->debts, ~DEBT_DOWN, __ATOMIC_SEQ_CST);
@@ -54,7 +80,7 @@ void vcpu_bring_up(struct vcpu *vcpu)
     thread_start(&vcpu->thread);
 }
 
-static void take_down(struct vcpu *vcpu)
+void vcpu_take_down(struct vcpu *vcpu)
 {
     vcpu_owe(vcpu, DEBT_DOWN);
     for_each_vcpu (other, vcpu->domain)
@@ -70,8 +96,7 @@ static _Noreturn void stop(struct vcpu *self)
     thread_exit();
 }
 
-/* Turns timers and console input into events. Returns the debts that end a wait. */
-static u32 settle_events(struct vcpu *self)
+u32 vcpu_settle_events(struct vcpu *self)
 {
     u32 debts = __atomic_fetch_and(&self->debts, ~(DEBT_TIMER | DEBT_CONSOLE), __ATOMIC_SEQ_CST);
 
@@ -85,7 +110,7 @@ static u32 settle_events(struct vcpu *self)
 void vcpu_settle(struct vcpu *self)
 {
     while (vcpu_has_work(self, this_cpu())) {
-        u32 debts = settle_events(self);
+        u32 debts = vcpu_settle_events(self);
 
         if (debts & DEBT_STOP)
             stop(self);
@@ -120,7 +145,7 @@ bool vcpu_breathe(struct vcpu *self)
 static void block(struct vcpu *self)
 {
     WRITE_ONCE(self->info->upcall_mask, 0);
-    while (!settle_events(self) && !READ_ONCE(self->info->upcall_pending))
+    while (!vcpu_settle_events(self) && !READ_ONCE(self->info->upcall_pending))
         thread_sleep(RUN_BLOCKED);
 }
 
@@ -152,7 +177,7 @@ static long poll(struct vcpu *self, u64 argument)
     /* Say so first and look second; a sender sets the bit first and looks for us second. */
     WRITE_ONCE(self->polling, request.count == 1 ? ports[0] : POLL_ANY);
     __atomic_fetch_or(&domain->pollers, BIT(self->id), __ATOMIC_SEQ_CST);
-    while (!settle_events(self) && !READ_ONCE(self->info->upcall_pending) &&
+    while (!vcpu_settle_events(self) && !READ_ONCE(self->info->upcall_pending) &&
            !events_pending(domain, ports, request.count) && clock_now() < deadline) {
         if (deadline != NEVER)
             timer_set(&self->poll_timer, deadline);
@@ -175,7 +200,7 @@ static long shut_down(struct vcpu *self, u64 argument)
     else if (reason == SHUTDOWN_REBOOT)
         domain_end(self->domain, ENDING_REBOOT);
     else if (reason == SHUTDOWN_CRASH)
-        self->domain->kind->crash(self, "it reported a failure");
+        vcpu_crash(self, "it reported a failure");
     else
         return -E_INVAL;
     return 0;
@@ -231,12 +256,14 @@ static long move_info(struct vcpu *self, struct vcpu *vcpu, u64 argument)
     if (vcpu->info_moved || (vcpu != self && vcpu->launched))
         return -E_INVAL;
 
-    int error = frame_get(&self->thread.mmu, request.mfn, FRAME_DATA);
+    mfn_t mfn =
+        self->domain->type == TYPE_PV ? request.mfn : domain_frame(self->domain, request.mfn);
+    int error = frame_get(&self->thread.mmu, mfn, FRAME_DATA);
     if (error)
         return error;
 
     struct vcpu_info *old = vcpu->info;
-    struct vcpu_info *new = (void *)((u8 *)window_of(request.mfn) + request.offset);
+    struct vcpu_info *new = (void *)((u8 *)window_of(mfn) + request.offset);
     memmove(new, old, sizeof(*new));
     __atomic_store_n(&vcpu->info, new, __ATOMIC_SEQ_CST);
     vcpu->info_moved = true;
@@ -252,6 +279,8 @@ static long change_vcpu(struct vcpu *self, u32 command, struct vcpu *vcpu, u64 a
 {
     switch (command) {
     case VCPU_INITIALISE:
+        if (!self->domain->kind->initialise)
+            return -E_NOSYS;
         return vcpu->initialised ? -E_EXIST : self->domain->kind->initialise(self, vcpu, argument);
     case VCPU_UP:
         if (!vcpu->initialised)
@@ -259,7 +288,7 @@ static long change_vcpu(struct vcpu *self, u32 command, struct vcpu *vcpu, u64 a
         vcpu_bring_up(vcpu);
         return 0;
     case VCPU_DOWN:
-        take_down(vcpu);
+        vcpu_take_down(vcpu);
         return 0;
     case VCPU_REGISTER_INFO:
         return move_info(self, vcpu, argument);

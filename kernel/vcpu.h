@@ -2,13 +2,24 @@
 #pragma once
 
 #include "kernel/domain.h"
+#include "kernel/trap.h"
 
 void vcpu_reset(struct vcpu *vcpu, struct domain *domain);
 
-/* Needs the domain's lock, once any of its vCPUs runs. */
+/* Gives the vCPU a stack, and returns its zeroed context, which lies at the top. */
+void *vcpu_make_thread(struct vcpu *vcpu, const struct thread_ops *ops, size_t context_size);
+
+/* Ends the caller's domain, showing the reason and its registers. */
+void vcpu_crash(struct vcpu *self, const char *text, ...) PRINTF(2, 3);
+
+/* These need the domain's lock, once any of its vCPUs runs. The last to go down powers it off. */
 void vcpu_bring_up(struct vcpu *vcpu);
+void vcpu_take_down(struct vcpu *vcpu);
 
 void vcpu_owe(struct vcpu *vcpu, enum debt debt);
+
+/* Turns timers and console input into events. Returns the debts that end a wait. */
+u32 vcpu_settle_events(struct vcpu *self);
 
 /* Settles debts and gives way to the scheduler. May not return; hold no lock. */
 void vcpu_settle(struct vcpu *self);
@@ -24,7 +35,11 @@ static inline bool vcpu_has_work(const struct vcpu *self, const struct cpu *cpu)
  */
 bool vcpu_breathe(struct vcpu *self);
 
-/* Hypercalls. */
+/* cpuid.c: answers the CPUID instruction. */
+void vcpu_cpuid(const struct vcpu *self, struct registers *r);
+
+/* The hypercalls that every kind has: their table in hypercall.c, and those of vcpu.c. */
+long vcpu_hypercall(struct vcpu *self, u64 number, u64 a, u64 b, u64 c);
 long vcpu_op(struct vcpu *self, u32 command, u32 id, u64 argument);
 long vcpu_sched_op(struct vcpu *self, u32 command, u64 argument);
 long vcpu_set_timer(struct vcpu *self, u64 deadline);

@@ -1,6 +1,6 @@
 /* thimble-config: lends the launcher the checks that the hypervisor makes at boot. */
 #include "boot/config_reader.h"
-#include "kernel/pv/layout.h"
+#include "kernel/plan.h"
 #include "scripts/config_json.h"
 
 #include <errno.h>
@@ -14,7 +14,7 @@
 #define USAGE                                                                                      \
     "usage: thimble-config --cpus N [--option TEXT | --guest FILE | --empty-guest |\n"             \
     "           --default KEY=VALUE | --copies N | --set [NAME.]KEY=VALUE]...\n"                   \
-    "       thimble-config --image KERNEL_ELF RAMDISK_BYTES MEMORY_MIB"
+    "       thimble-config --image KERNEL_ELF RAMDISK_BYTES MEMORY_MIB pv|pvh"
 
 #define STATUS_REFUSED 2
 
@@ -91,18 +91,17 @@ static const u8 *map_kernel(const char *path, size_t *size)
 static void check_image(char **arguments)
 {
     u64 ramdisk_size = read_number("the ramdisk's size", arguments[1], 0, INT64_MAX);
-    u64 memory = read_number("memory", arguments[2], 1, UINT32_MAX) * MIB;
-    struct elf_kernel kernel;
-    struct pv_layout layout;
-    char problem[256];
+    struct guest_config guest = {
+        .memory = read_number("memory", arguments[2], 1, UINT32_MAX) * MIB,
+        .type = strcmp(arguments[3], "pvh") ? TYPE_PV : TYPE_PVH,
+    };
+    struct plan plan;
     size_t size;
     const u8 *file = map_kernel(arguments[0], &size);
-    const char *error = elf_read(&kernel, file, size);
+    const char *error = plan_make(&plan, &guest, file, size, ramdisk_size);
 
     if (error)
         fail("%s", error);
-    if (!pv_layout_plan(&layout, &kernel, ramdisk_size, memory, problem, sizeof(problem)))
-        fail("%s", problem);
 }
 
 static void point_at_command_line(void)
@@ -318,7 +317,7 @@ static void apply_overrides(char **arguments)
 
 int main(int argc, char **argv)
 {
-    if (argc == 5 && !strcmp(argv[1], "--image")) {
+    if (argc == 6 && !strcmp(argv[1], "--image")) {
         check_image(argv + 2);
         return EXIT_SUCCESS;
     }

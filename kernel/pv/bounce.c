@@ -1,22 +1,5 @@
 /* What the hardware does for a kernel in ring 0: delivering traps and interrupts, and returning. */
-#include "kernel/format.h"
-#include "kernel/print.h"
 #include "kernel/pv/access.h"
-
-void pv_crash(struct pv_vcpu *pv, const char *text, ...)
-{
-    char reason[160];
-    va_list arguments;
-
-    if (!domain_end(pv->vcpu->domain, ENDING_CRASH))
-        return;
-    va_start(arguments, text);
-    vformat(reason, sizeof(reason), text, arguments);
-    va_end(arguments);
-    print("%s crashed on vCPU %u, in %s mode: %s", pv->vcpu->domain->name, pv->vcpu->id,
-          pv_in_user_mode(pv) ? "user" : "kernel", reason);
-    trap_print_registers(&pv->registers);
-}
 
 static inline void switch_mode(struct pv_vcpu *pv, enum guest_mode mode)
 {
@@ -63,7 +46,7 @@ static ALWAYS_INLINE void bounce(struct pv_vcpu *pv, const struct handler *handl
     for (unsigned i = 0; i < extra_count; i++)
         written = written && COPY_WORDS(bottom + 16 + 8UL * i, &extra[i], 8);
     if (unlikely(!written)) {
-        pv_crash(pv, "its kernel stack at %lx cannot take a frame", sp);
+        vcpu_crash(pv->vcpu, "its kernel stack at %lx cannot take a frame", sp);
         return;
     }
 
@@ -85,11 +68,11 @@ void pv_raise(struct pv_vcpu *pv, unsigned vector, u64 error)
 
     pv_mmu(pv)->count.exceptions++;
     if (unlikely(!handler->address) && vector == TRAP_PAGE_FAULT)
-        pv_crash(pv, "no handler for a page fault at %lx, error code %lx",
-                 READ_ONCE(pv->vcpu->info->cr2), error);
+        vcpu_crash(pv->vcpu, "no handler for a page fault at %lx, error code %lx",
+                   READ_ONCE(pv->vcpu->info->cr2), error);
     else if (unlikely(!handler->address))
-        pv_crash(pv, "no handler for exception %u (%s), error code %lx", vector, trap_name(vector),
-                 error);
+        vcpu_crash(pv->vcpu, "no handler for exception %u (%s), error code %lx", vector,
+                   trap_name(vector), error);
     else if (TRAPS_WITH_ERROR_CODE & BIT(vector))
         bounce(pv, handler, &error, 1);
     else
@@ -102,12 +85,12 @@ void pv_iret(struct pv_vcpu *pv)
     struct iret_frame frame;
 
     if (!GUEST_READ(frame, r->rsp)) {
-        pv_crash(pv, "its iret frame at %lx cannot be read", r->rsp);
+        vcpu_crash(pv->vcpu, "its iret frame at %lx cannot be read", r->rsp);
         return;
     }
     if ((frame.cs & 3) == 3) {
         if (!pv_mmu(pv)->root[MODE_USER]) {
-            pv_crash(pv, "iret to user mode without a user root");
+            vcpu_crash(pv->vcpu, "iret to user mode without a user root");
             return;
         }
         switch_mode(pv, MODE_USER);
@@ -136,12 +119,13 @@ static void catch_up(struct pv_vcpu *pv)
         if (pv->failsafe.address)
             bounce(pv, &pv->failsafe, selectors, COUNT_OF(selectors));
         else
-            pv_crash(pv, "a data selector cannot be reloaded, and it has no failsafe callback");
+            vcpu_crash(pv->vcpu,
+                       "a data selector cannot be reloaded, and it has no failsafe callback");
     } else if (pv_event_due(pv)) {
         if (pv->event.address)
             pv_bounce(pv, &pv->event);
         else
-            pv_crash(pv, "an event is due, and it has no event callback");
+            vcpu_crash(pv->vcpu, "an event is due, and it has no event callback");
     }
 }
 

@@ -45,17 +45,12 @@ static void restore(struct thread *thread)
 struct pv_vcpu *pv_create(struct vcpu *vcpu, pte_t *root)
 {
     static const struct thread_ops ops = {run, save, restore};
-    struct arena *arena = &vcpu->domain->arena;
-    u8 *stack = arena_alloc(arena, STACK_SIZE, STACK_SIZE);
-    struct pv_vcpu *pv =
-        (void *)(stack + STACK_SIZE - ROUND_UP(sizeof(*pv) + sizeof(struct cpu *), 64));
+    struct pv_vcpu *pv = vcpu_make_thread(vcpu, &ops, sizeof(*pv));
 
-    vcpu->context = pv;
     pv->vcpu = vcpu;
-    pv->traps = arena_alloc(arena, 256 * sizeof(struct handler), 8);
+    pv->traps = arena_alloc(&vcpu->domain->arena, 256 * sizeof(struct handler), 8);
     pv_state_init(pv);
     pv_segments_init(pv, root);
-    thread_init(&vcpu->thread, &ops, pv);
     return pv;
 }
 
@@ -102,7 +97,7 @@ static void import_registers(struct pv_vcpu *pv, const struct vcpu_context *cont
     pv->shadow_gs_base = context->gs_base_user;
     pv_set_kernel_stack(pv, context->kernel_sp);
     if (context->flags & CONTEXT_FPU_VALID)
-        pv_import_fpu(pv, context->fpu);
+        fpu_import(&pv->fpu, context->fpu);
 }
 
 static bool import_handlers(struct pv_vcpu *pv, const struct vcpu_context *context)
@@ -152,16 +147,10 @@ static long initialise(struct vcpu *self, struct vcpu *vcpu, u64 argument)
     return 0;
 }
 
-static void crash(struct vcpu *self, const char *reason)
-{
-    pv_crash(self->context, "%s", reason);
-}
-
 const struct guest_kind pv_kind = {
-    .check = pv_check,
+    .features = BIT(FEATURE_KEEP_ACCESSED_DIRTY) | BIT(FEATURE_GRANT_AVAILABLE_BITS),
     .build = pv_build,
     .initialise = initialise,
-    .crash = crash,
     .audit = audit,
     .release = release,
     .copy_in = guest_copy_in,

@@ -51,10 +51,10 @@ static bool emulate_group_7(struct pv_vcpu *pv, const struct instruction *instru
     unsigned modrm = instruction->memory ? 0 : 0xc0 | instruction->reg << 3 | instruction->rm;
 
     if (modrm == 0xd1) /* xsetbv */
-        return (u32)pv->registers.rcx == 0 && pv_set_xcr0(pv, pair);
+        return (u32)pv->registers.rcx == 0 && fpu_set_xcr0(&pv->fpu, pair);
     if (modrm != 0xf9) /* rdtscp */
         return false;
-    pv->registers.rcx = pv->tsc_aux;
+    pv->registers.rcx = pv->fpu.tsc_aux;
     return give_pair(&pv->registers, read_tsc());
 }
 
@@ -118,17 +118,11 @@ bool pv_emulate_cpuid(struct pv_vcpu *pv)
 {
     static const char request[] = EMULATE_PREFIX "\x0f\xa2";
     const unsigned length = sizeof(request) - 1;
-    struct registers *r = &pv->registers;
     u8 code[CODE_BYTES];
 
     if (guest_fetch_code(pv, &code) < length || memcmp(code, request, length) != 0)
         return false;
-
-    struct cpuid answer = pv_cpuid(pv, r->rax, r->rcx);
-    r->rax = answer.eax;
-    r->rbx = answer.ebx;
-    r->rcx = answer.ecx;
-    r->rdx = answer.edx;
+    vcpu_cpuid(pv->vcpu, &pv->registers);
     guest_retire(pv, length);
     return true;
 }

@@ -1,45 +1,10 @@
 /*
- * The table of hypercalls, and those too small for a file of their own. These
+ * The hypercalls that only PV guests have: their table, and those too small for a file. These
  * stay out of line, so that the table itself saves no register and just jumps.
  */
-#include "kernel/console.h"
-#include "kernel/event.h"
 #include "kernel/pv/access.h"
 #include "mm/descriptor.h"
 #include "mm/flush_policy.h"
-
-static NOINLINE long version(u32 command, u64 argument)
-{
-    static const char extra[16] = "-thimble";
-    struct feature_request request;
-
-    switch (command) {
-    case VERSION_NUMBER:
-        return XEN_VERSION;
-    case VERSION_EXTRA:
-        return GUEST_WRITE(argument, extra) ? 0 : -E_FAULT;
-    case VERSION_FEATURES:
-        if (!GUEST_READ(request, argument))
-            return -E_FAULT;
-        if (request.index)
-            return -E_INVAL;
-        request.bits = BIT(FEATURE_KEEP_ACCESSED_DIRTY) | BIT(FEATURE_GRANT_AVAILABLE_BITS);
-        return GUEST_WRITE(argument, request) ? 0 : -E_FAULT;
-    default:
-        return -E_NOSYS;
-    }
-}
-
-static long assist(struct domain *domain, u32 command, u32 which)
-{
-    if (command != ASSIST_ENABLE && command != ASSIST_DISABLE)
-        return -E_INVAL;
-    if (which == ASSIST_RUNSTATE_FLAG)
-        WRITE_ONCE(domain->runstate_flag, command == ASSIST_ENABLE);
-    else if (which != ASSIST_WRITABLE_TABLES || command != ASSIST_ENABLE) /* always on */
-        return -E_INVAL;
-    return 0;
-}
 
 static NOINLINE long set_gdt(struct pv_vcpu *pv, u64 frame_list, u32 entries)
 {
@@ -83,12 +48,6 @@ static NOINLINE long flush_range(struct pv_vcpu *pv, u64 address, u64 bytes, u64
     tlb_flush(pv_mmu(pv), vcpus, flush_range_of(address, bytes));
     hw_preempt_point();
     return 0;
-}
-
-static NOINLINE long read_counters(struct pv_vcpu *pv, u64 buffer, u64 size)
-{
-    size = MIN(size, sizeof(struct counters));
-    return guest_copy_out(buffer, &pv_mmu(pv)->count, size) ? (long)size : -E_FAULT;
 }
 
 static NOINLINE long multicall(struct pv_vcpu *pv, u64 list, u32 count)
@@ -140,33 +99,17 @@ long pv_hypercall(struct pv_vcpu *pv, u64 number, u64 a, u64 b, u64 c, u64 d)
         return multicall(pv, a, b);
     case HC_UPDATE_VA_MAPPING:
         return pv_update_va_mapping(pv, a, b, c);
-    case HC_SET_TIMER_OP:
-        return vcpu_set_timer(pv->vcpu, a);
-    case HC_XEN_VERSION:
-        return version(a, b);
-    case HC_CONSOLE_IO:
-        return console_io(pv->vcpu, a, b, c);
-    case HC_VM_ASSIST:
-        return assist(pv->vcpu->domain, a, b);
-    case HC_VCPU_OP:
-        return vcpu_op(pv->vcpu, a, b, c);
     case HC_SET_SEGMENT_BASE:
         return pv_set_segment_base(a, b);
     case HC_MMUEXT_OP:
         return pv_mmuext_op(pv, a, b, c, d);
-    case HC_SCHED_OP:
-        return vcpu_sched_op(pv->vcpu, a, b);
     case HC_CALLBACK_OP:
         return pv_callback_op(pv, a, b);
-    case HC_EVENT_CHANNEL_OP:
-        return event_op(pv->vcpu, a, b);
     case HC_PHYSDEV_OP:
         return (u32)a == PHYSDEV_SET_IOPL ? 0 : -E_NOSYS; /* no level reaches a real port */
     case HC_FLUSH_RANGE:
         return flush_range(pv, a, b, c);
-    case HC_COUNTERS:
-        return read_counters(pv, a, b);
     default:
-        return -E_NOSYS;
+        return vcpu_hypercall(pv->vcpu, number, a, b, c);
     }
 }

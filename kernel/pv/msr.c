@@ -40,7 +40,7 @@ bool pv_read_msr(const struct pv_vcpu *pv, u32 msr, u64 *value)
     if (is_segment_base(msr))
         *value = read_msr(msr);
     else if (msr == MSR_TSC_AUX && features.rdtscp)
-        *value = pv->tsc_aux;
+        *value = pv->fpu.tsc_aux;
     else
         return read_fixed(pv, msr, value);
     return true;
@@ -50,8 +50,8 @@ bool pv_write_msr(struct pv_vcpu *pv, u32 msr, u64 value)
 {
     if (is_segment_base(msr) && is_canonical(value))
         write_msr(msr, value);
-    else if (msr == MSR_TSC_AUX && features.rdtscp && value <= UINT32_MAX)
-        write_msr(msr, pv->tsc_aux = value);
+    else if (msr == MSR_TSC_AUX)
+        return fpu_set_tsc_aux(&pv->fpu, value);
     else
         return read_fixed(pv, msr, &value);
     return true;

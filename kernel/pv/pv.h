@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "kernel/fpu.h"
 #include "kernel/pv/decode.h"
-#include "kernel/trap.h"
 #include "kernel/vcpu.h"
 #include "mm/isolation.h"
 #include "mm/tlb.h"
@@ -42,13 +42,13 @@ struct pv_vcpu {
     struct flush_range flush;
     bool failsafe_due;
     bool task_switched; /* CR0.TS */
-    u64 cr4, xcr0, tsc_aux, dr[8];
+    u64 cr4, dr[8];
     struct descriptor_table gdt, ldt;
     u64 last_code[CODE_BYTES / 8]; /* the bytes that `decoded` came from */
     struct instruction decoded;    /* a kernel traps on the same one over and over */
 
     /* Held by the CPU while the vCPU runs. */
-    void *fpu;
+    struct fpu fpu;
     u16 ds, es, fs, gs;
     u64 fs_base, gs_base, shadow_gs_base; /* the shadow is the other mode's */
 };
@@ -77,8 +77,6 @@ static inline u64 pv_clean_flags(u64 rflags)
 }
 
 /* build.c */
-bool pv_check(const struct guest_config *config, const u8 *kernel, u64 kernel_size,
-              u64 ramdisk_size, char *error, size_t error_size);
 void pv_build(struct domain *domain);
 
 /* context.c */
@@ -88,10 +86,8 @@ struct pv_vcpu *pv_create(struct vcpu *vcpu, pte_t *root);
 void pv_state_init(struct pv_vcpu *pv);
 void pv_state_save(struct pv_vcpu *pv);
 void pv_state_restore(struct pv_vcpu *pv);
-void pv_import_fpu(struct pv_vcpu *pv, const u8 *legacy_area);
 void pv_set_task_switched(struct pv_vcpu *pv, bool set);
 void pv_set_cr4(struct pv_vcpu *pv, u64 value);
-bool pv_set_xcr0(struct pv_vcpu *pv, u64 value);
 long pv_set_debug_register(struct pv_vcpu *pv, u64 number, u64 value);
 
 /* segments.c */
@@ -124,7 +120,6 @@ struct iret_words *pv_leave(struct pv_vcpu *pv);
 void pv_bounce(struct pv_vcpu *pv, const struct handler *handler);
 void pv_iret(struct pv_vcpu *pv);
 void pv_raise(struct pv_vcpu *pv, unsigned vector, u64 error);
-void pv_crash(struct pv_vcpu *pv, const char *text, ...) PRINTF(2, 3);
 
 /* handlers.c */
 long pv_set_handler(struct handler *handler, u64 address, bool masks_events);
@@ -157,7 +152,6 @@ bool pv_emulate_privileged(struct pv_vcpu *pv);
 bool pv_emulate_cpuid(struct pv_vcpu *pv);
 bool pv_emulate_table_write(struct pv_vcpu *pv, u64 address);
 
-/* cpuid.c, msr.c */
-struct cpuid pv_cpuid(const struct pv_vcpu *pv, u32 leaf, u32 subleaf);
+/* msr.c */
 bool pv_read_msr(const struct pv_vcpu *pv, u32 msr, u64 *value);
 bool pv_write_msr(struct pv_vcpu *pv, u32 msr, u64 value);

@@ -60,7 +60,7 @@ def parse(arguments: Sequence[str]) -> Settings:
 
 def check_image(guest: Guest, elf: Path) -> None:
     ramdisk_size = os.path.getsize(guest.ramdisk) if guest.ramdisk else 0
-    _ask(["--image", str(elf), str(ramdisk_size), str(guest.memory)])
+    _ask(["--image", str(elf), str(ramdisk_size), str(guest.memory), str(guest.others["type"])])
 
 
 def render(settings: Settings) -> bytes:

@@ -14,8 +14,9 @@ PIECE = 1_000_000
 REACHED = {
     "hypercalls": ["kernel/pv/hypercall.c", "kernel/pv/memory.c", "kernel/pv/segments.c",
                    "kernel/pv/handlers.c", "kernel/pv/context.c", "kernel/pv/state.c",
+                   "kernel/hypercall.c", "kernel/fpu.c",
                    "kernel/vcpu.c", "kernel/event.c", "kernel/runstate.c"],
-    "traps and emulation": ["kernel/pv/access.*", "kernel/pv/bounce.c", "kernel/pv/cpuid.c",
+    "traps and emulation": ["kernel/pv/access.*", "kernel/pv/bounce.c", "kernel/cpuid.c",
                             "kernel/pv/decode.c", "kernel/pv/dispatch.c", "kernel/pv/emulate.c",
                             "kernel/pv/msr.c", "kernel/pv/table_write.c"],
     "mm/": ["mm/*"],

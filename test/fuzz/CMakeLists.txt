@@ -16,7 +16,7 @@ fuzzer(acpi boot/acpi.c)
 fuzzer(config boot/config*.c kernel/format.c)
 fuzzer(decode kernel/pv/decode.c)
 fuzzer(device-path boot/device_path.c)
-fuzzer(elf kernel/elf.c kernel/pv/layout.c kernel/format.c)
+fuzzer(elf kernel/elf.c kernel/plan.c kernel/format.c)
 fuzzer(memory-map boot/memory_map.c)
 fuzzer(tables mm/*.c)
 

@@ -1,6 +1,6 @@
 /* Whatever the loader accepts can be copied, mapped and entered without leaving the guest. */
 #include "kernel/abi.h"
-#include "kernel/pv/layout.h"
+#include "kernel/plan.h"
 #include "test/fuzz/fuzz.h"
 
 typedef unsigned __int128 wide; /* for sums that cannot overflow */
@@ -33,15 +33,17 @@ static void check_kernel(const struct elf_kernel *kernel, size_t size)
                                            is_loaded(kernel, kernel->hypercall_page, PAGE_SIZE)));
 }
 
-static void check_layout(const struct elf_kernel *kernel, u64 ramdisk_size, u64 memory)
+static void check_layout(struct plan *plan, u64 ramdisk_size, u64 memory)
 {
-    struct pv_layout at;
-    char error[256] = "";
+    const char *error = plan_layout(plan, ramdisk_size, memory);
 
-    if (!pv_layout_plan(&at, kernel, ramdisk_size, memory, error, sizeof(error))) {
+    if (error) {
         ASSERT(strchr(error, ';'));
         return;
     }
+
+    const struct elf_kernel *kernel = &plan->kernel;
+    const struct layout at = plan->layout;
     ASSERT(kernel->end <= at.ramdisk * PAGE_SIZE);
     ASSERT((wide)at.ramdisk * PAGE_SIZE + ramdisk_size <= at.p2m * PAGE_SIZE);
     ASSERT(at.p2m * PAGE_SIZE + memory / PAGE_SIZE * sizeof(u64) <= at.start_info * PAGE_SIZE);
@@ -56,19 +58,25 @@ static void check_layout(const struct elf_kernel *kernel, u64 ramdisk_size, u64 
 }
 
 /* The file's last bytes also give the sizes of the ramdisk and of memory. */
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+static void check_file(const u8 *data, size_t size, bool pvh)
 {
-    struct elf_kernel kernel;
-    const char *error = elf_read(&kernel, data, size);
+    struct plan plan;
+    const char *error = elf_read(&plan.kernel, data, size, pvh);
 
     if (error) {
         ASSERT(strchr(error, ';')); /* the cause; the remedy */
-        return 0;
+        return;
     }
-    check_kernel(&kernel, size);
+    check_kernel(&plan.kernel, size);
 
     struct input tail = {data + size - 12, 12};
     u64 ramdisk_size = take(&tail, 8);
-    check_layout(&kernel, ramdisk_size, (take(&tail, 4) % (1024 * 1024UL) + 1) * MIB);
+    check_layout(&plan, ramdisk_size, (take(&tail, 4) % (1024 * 1024UL) + 1) * MIB);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+    check_file(data, size, false);
+    check_file(data, size, true);
     return 0;
 }

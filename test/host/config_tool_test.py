@@ -96,9 +96,10 @@ class ConfigToolTest(unittest.TestCase):
 
     def test_unusable_files(self) -> None:
         self.assert_refused("cannot read", "--cpus", "1", "--guest", str(self.folder))
-        self.assert_refused("cannot read", "--image", str(self.folder / "none"), "0", "32")
+        self.assert_refused("cannot read", "--image", str(self.folder / "none"), "0", "32", "pv")
         self.assert_refused("over 4 MiB", "--cpus", "1", "--guest", "/dev/zero")
-        self.assert_refused("CONFIG_XEN_PV", "--image", self.tool, "0", "32")
+        self.assert_refused("CONFIG_XEN_PV", "--image", self.tool, "0", "32", "pv")
+        self.assert_refused("CONFIG_PVH", "--image", self.tool, "0", "32", "pvh")
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ static void build(void)
 static const char *read_image(size_t size)
 {
     u8 *copy = malloc(size + 1);
-    const char *error = elf_read(&kernel, memcpy(copy + 1, &image, size), size);
+    const char *error = elf_read(&kernel, memcpy(copy + 1, &image, size), size, false);
 
     free(copy);
     return error;
@@ -101,6 +101,21 @@ START_TEST(optional_notes)
     image.notes[HYPERCALL_PAGE].header.n_type = 1000;
     ck_assert_pstr_eq(read_image(sizeof(image)), NULL);
     ck_assert_uint_eq(kernel.entry, image.header.e_entry);
+    ck_assert(!kernel.has_hypercall_page);
+}
+END_TEST
+
+START_TEST(as_pvh)
+{
+    const u8 *file = (const u8 *)&image;
+
+    assert_contains(elf_read(&kernel, file, sizeof(image), true), "CONFIG_PVH");
+    image.notes[ENTRY] = note(NOTE_PVH_ENTRY, 16 * MIB + 8);
+    assert_contains(elf_read(&kernel, file, sizeof(image), true), "entry point");
+    image.notes[ENTRY].value += MIB;
+    ck_assert_pstr_eq(elf_read(&kernel, file, sizeof(image), true), NULL);
+    ck_assert_uint_eq(kernel.entry, 17 * MIB + 8);
+    ck_assert_uint_eq(kernel.virtual_base, 0);
     ck_assert(!kernel.has_hypercall_page);
 }
 END_TEST
@@ -159,9 +174,10 @@ START_TEST(notes_are_limited)
     file.image = image;
     file.image.segments[SPARE] =
         (Elf64_Phdr){.p_type = PT_NOTE, .p_offset = sizeof(image), .p_filesz = sizeof(file.empty)};
-    assert_contains(elf_read(&kernel, (const u8 *)&file, sizeof(file)), "more than 1024 notes");
+    assert_contains(elf_read(&kernel, (const u8 *)&file, sizeof(file), false),
+                    "more than 1024 notes");
     file.image.segments[SPARE].p_filesz -= sizeof(Elf64_Nhdr);
-    ck_assert_pstr_eq(elf_read(&kernel, (const u8 *)&file, sizeof(file)), NULL);
+    ck_assert_pstr_eq(elf_read(&kernel, (const u8 *)&file, sizeof(file), false), NULL);
 }
 END_TEST
 
@@ -197,6 +213,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, build, NULL);
     tcase_add_test(tests, good_kernel);
     tcase_add_test(tests, optional_notes);
+    tcase_add_test(tests, as_pvh);
     tcase_add_test(tests, wrong_kinds);
     tcase_add_test(tests, bad_segments);
     tcase_add_test(tests, bad_notes);

@@ -37,9 +37,10 @@ model_test(mutation ${MARKED_SOURCES})
 target_compile_options(mutation_test PRIVATE "-iquote${MARKED}/..")
 
 file(GLOB PV_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernel/pv/*.c")
-list(FILTER PV_SOURCES EXCLUDE REGEX "/(build|layout)\\.c$")
+list(FILTER PV_SOURCES EXCLUDE REGEX "/build\\.c$")
 host_library(host_pv ${PV_SOURCES}
-  kernel/domain.c kernel/event.c kernel/mutex.c kernel/runstate.c kernel/trap.c kernel/vcpu.c
+  kernel/cpuid.c kernel/domain.c kernel/event.c kernel/fpu.c kernel/hypercall.c
+  kernel/mutex.c kernel/runstate.c kernel/trap.c kernel/vcpu.c
   test/host/guest_memory.c test/host/pv_fakes.c test/host/pv_machine.c)
 target_compile_options(host_pv PUBLIC "-iquote${CMAKE_CURRENT_SOURCE_DIR}/shadow"
   -mno-red-zone -mgeneral-regs-only)

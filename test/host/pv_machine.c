@@ -42,13 +42,6 @@ void swapgs(void)
     write_msr(MSR_SHADOW_GS_BASE, base);
 }
 
-bool pv_check(const struct guest_config *config, const u8 *kernel, u64 kernel_size,
-              u64 ramdisk_size, char *error, size_t error_size)
-{
-    (void)kernel, (void)kernel_size, (void)ramdisk_size, (void)error, (void)error_size;
-    panic("%s has no kernel to check", config->name);
-}
-
 void pv_build(struct domain *domain)
 {
     struct mmu *mmu = &domain->vcpus[0].thread.mmu;

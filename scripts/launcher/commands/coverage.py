@@ -21,7 +21,7 @@ PARTS = {
     "sched/": ["sched/**/*.[ch]"],
     "lock/": ["lock/**/*.[ch]"],
     "configuration parser": ["boot/config*.[ch]"],
-    "ELF loader": ["kernel/elf.c", "kernel/pv/layout.c"],
+    "ELF loader": ["kernel/elf.c", "kernel/plan.c"],
     "firmware tables": ["boot/acpi.c", "boot/device_path.c", "boot/memory_map.c"],
     "instruction decoder": ["kernel/pv/decode.c"],
 }

@@ -1,5 +1,4 @@
-#include "kernel/pv/layout.h"
-#include "kernel/abi.h"
+#include "kernel/plan.h"
 #include "kernel/format.h"
 
 #define TABLE_ENTRIES 512
@@ -15,7 +14,7 @@ static u64 pages_for(u64 bytes)
     return bytes / PAGE_SIZE + (bytes % PAGE_SIZE != 0);
 }
 
-static void arrange(struct pv_layout *layout, u64 kernel_end, u64 ramdisk_size, u64 pages)
+static void arrange(struct layout *layout, u64 kernel_end, u64 ramdisk_size, u64 pages)
 {
     layout->ramdisk = pages_for(kernel_end);
     layout->p2m = layout->ramdisk + pages_for(ramdisk_size);
@@ -32,41 +31,40 @@ static void arrange(struct pv_layout *layout, u64 kernel_end, u64 ramdisk_size, 
     } while (layout->table_count < UPPER_TABLES + layout->mapped / TABLE_ENTRIES);
 }
 
-bool pv_layout_plan(struct pv_layout *layout, const struct elf_kernel *kernel, u64 ramdisk_size,
-                    u64 memory, char *error, size_t error_size)
+const char *plan_layout(struct plan *plan, u64 ramdisk_size, u64 memory)
 {
-    u64 base = kernel->virtual_base;
-    u64 room = (L2_SPAN - base % L2_SPAN) / PAGE_SIZE;
+    struct layout *layout = &plan->layout;
+    u64 room = (L2_SPAN - plan->kernel.virtual_base % L2_SPAN) / PAGE_SIZE;
     u64 pages = memory / PAGE_SIZE;
 
-    if (base >= BIT(47) && base < RESERVED_END) {
-        format(error, error_size,
-               "the virtual base 0x%lx is not a guest's address; "
-               "link the kernel elsewhere",
-               base);
-        return false;
-    }
-
     /* More memory has a longer P2M, and the amount that we advise must hold that too. */
-    arrange(layout, kernel->end, ramdisk_size, pages);
+    arrange(layout, plan->kernel.end, ramdisk_size, pages);
     while (layout->mapped > pages) {
         pages = layout->mapped;
-        arrange(layout, kernel->end, ramdisk_size, pages);
+        arrange(layout, plan->kernel.end, ramdisk_size, pages);
     }
 
     if (layout->mapped > room)
         format(
-            error, error_size,
+            plan->error, sizeof(plan->error),
             "the kernel, ramdisk and start-up tables take %lu MiB, and only "
             "%lu MiB can be mapped at the virtual base; make the ramdisk, kernel or memory smaller",
             layout->mapped / PAGES_PER_MIB, room / PAGES_PER_MIB);
     else if (pages > memory / PAGE_SIZE)
-        format(error, error_size,
+        format(plan->error, sizeof(plan->error),
                "the kernel%s and start-up tables need %lu MiB, and the guest has "
                "%lu MiB; set memory to %lu or more",
                ramdisk_size ? ", ramdisk" : "", pages / PAGES_PER_MIB, memory / MIB,
                pages / PAGES_PER_MIB);
     else
-        return true;
-    return false;
+        return NULL;
+    return plan->error;
+}
+
+const char *plan_make(struct plan *plan, const struct guest_config *guest, const u8 *file, u64 size,
+                      u64 ramdisk_size)
+{
+    const char *error = elf_read(&plan->kernel, file, size, guest->type == TYPE_PVH);
+
+    return error ? error : plan_layout(plan, ramdisk_size, guest->memory);
 }

@@ -1,0 +1,68 @@
+/* The hypercalls that every kind of guest has: their table, and those too small for a file. */
+#include "kernel/console.h"
+#include "kernel/event.h"
+#include "kernel/vcpu.h"
+
+static NOINLINE long version(struct vcpu *self, u32 command, u64 argument)
+{
+    static const char extra[16] = "-thimble";
+    struct feature_request request;
+
+    switch (command) {
+    case VERSION_NUMBER:
+        return XEN_VERSION;
+    case VERSION_EXTRA:
+        return COPY_OUT(self, argument, extra) ? 0 : -E_FAULT;
+    case VERSION_FEATURES:
+        if (!COPY_IN(self, request, argument))
+            return -E_FAULT;
+        if (request.index)
+            return -E_INVAL;
+        request.bits = self->domain->kind->features;
+        return COPY_OUT(self, argument, request) ? 0 : -E_FAULT;
+    default:
+        return -E_NOSYS;
+    }
+}
+
+static long assist(struct domain *domain, u32 command, u32 which)
+{
+    if (command != ASSIST_ENABLE && command != ASSIST_DISABLE)
+        return -E_INVAL;
+    if (which == ASSIST_RUNSTATE_FLAG)
+        WRITE_ONCE(domain->runstate_flag, command == ASSIST_ENABLE);
+    else if (which != ASSIST_WRITABLE_TABLES || command != ASSIST_ENABLE) /* always on */
+        return -E_INVAL;
+    return 0;
+}
+
+static NOINLINE long read_counters(struct vcpu *self, u64 buffer, u64 size)
+{
+    size = MIN(size, sizeof(struct counters));
+    return self->domain->kind->copy_out(buffer, &self->thread.mmu.count, size) ? (long)size
+                                                                               : -E_FAULT;
+}
+
+long vcpu_hypercall(struct vcpu *self, u64 number, u64 a, u64 b, u64 c)
+{
+    switch (number) {
+    case HC_SET_TIMER_OP:
+        return vcpu_set_timer(self, a);
+    case HC_XEN_VERSION:
+        return version(self, a, b);
+    case HC_CONSOLE_IO:
+        return console_io(self, a, b, c);
+    case HC_VM_ASSIST:
+        return assist(self->domain, a, b);
+    case HC_VCPU_OP:
+        return vcpu_op(self, a, b, c);
+    case HC_SCHED_OP:
+        return vcpu_sched_op(self, a, b);
+    case HC_EVENT_CHANNEL_OP:
+        return event_op(self, a, b);
+    case HC_COUNTERS:
+        return read_counters(self, a, b);
+    default:
+        return -E_NOSYS;
+    }
+}
