@@ -4,6 +4,7 @@
 #include "kernel/monitor/monitor.h"
 #include "kernel/plan.h"
 #include "kernel/print.h"
+#include "kernel/pvh/pvh.h"
 
 #define CONFIG_NAME   "thimble.cfg"
 #define LONGEST_QUOTE 400
@@ -99,6 +100,12 @@ static void load_guest(const struct config *config, unsigned index)
     struct image *kernel = &boot_info.kernels[index], *ramdisk = &boot_info.ramdisks[index];
     struct plan plan;
 
+    if (guest->type == TYPE_PVH && !pvh_probe())
+        boot_fail(
+            "%s is a PVH guest, and this CPU has neither AMD-V with nested paging nor VT-x with "
+            "EPT: enable one in the firmware; under KVM turn on nested virtualisation (load "
+            "kvm_intel or kvm_amd with nested=1, and use -cpu host); or use type = \"pv\"",
+            guest->name);
     for (unsigned other = 0; other < index; other++) {
         if (!strcmp(guest->kernel, config->guests[other].kernel))
             *kernel = boot_info.kernels[other];

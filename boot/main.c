@@ -5,6 +5,7 @@
 #include "kernel/monitor/monitor.h"
 #include "kernel/print.h"
 #include "kernel/pv/pv.h"
+#include "kernel/pvh/pvh.h"
 #include "kernel/service.h"
 #include "kernel/trace.h"
 #include "kernel/uart.h"
@@ -32,7 +33,9 @@ static void declare_domains(const struct config *config)
         struct domain *domain = &domains[i];
 
         domain->config = &config->guests[i];
-        domain->kind = &pv_kind;
+        domain->kind = domain->config->type == TYPE_PVH ? &pvh_kind : &pv_kind;
+        if (domain->kind == &pvh_kind && !pvh_backend)
+            pvh_init();
         domain->kernel = boot_info.kernels[i];
         domain->ramdisk = boot_info.ramdisks[i];
         domain->vcpu_count = domain->config->vcpus;
@@ -103,6 +106,7 @@ void boot_main(void)
     declare_domains(config);
     trace_init(&config->options);
     cpu_init();
+    pvh_init_cpu();
     clock_init(boot_info.tsc_hz, boot_info.utc_seconds);
     apic_init(config->options.x2apic);
     io_apic_init(&boot_info.wiring);

@@ -4,6 +4,7 @@
 #include "kernel/apic.h"
 #include "kernel/clock.h"
 #include "kernel/print.h"
+#include "kernel/pvh/pvh.h"
 #include "mm/map.h"
 
 #define START_TIMEOUT (30 * SECOND) /* a host may stall the machine for a long time */
@@ -22,6 +23,7 @@ static u64 tsc_at_start;
 static _Noreturn void set_up_cpu(void)
 {
     cpu_init();
+    pvh_init_cpu();
     apic_init_cpu();
     tsc_at_start = read_tsc();
     __atomic_store_n(&this_cpu()->online, true, __ATOMIC_RELEASE);

@@ -54,6 +54,13 @@ void console_drain(struct vcpu *self)
     mutex_unlock(&self->domain->console_lock, &self->thread);
 }
 
+void console_put(struct vcpu *self, char byte)
+{
+    mutex_lock(&self->domain->console_lock, &self->thread);
+    print_piece(self->domain, &byte, 1);
+    mutex_unlock(&self->domain->console_lock, &self->thread);
+}
+
 void console_finish(struct domain *domain)
 {
     print_ring(domain);

@@ -6,6 +6,7 @@
 /* Prints what the guest has put in its ring, on its own time. */
 void console_drain(struct vcpu *self);
 
+void console_put(struct vcpu *self, char byte);
 long console_io(struct vcpu *self, u32 command, u32 size, u64 buffer);
 
 /* For the service thread: what an ended guest left unprinted. */

@@ -13,9 +13,6 @@ enum { SYSTEM_LDT = 0x82, SYSTEM_TSS = 0x89 };
 
 #define XSAVE_X87_TO_AVX512 0xe7
 
-/* PTE_UNCACHED relies on it, and INIT leaves the firmware's (Intel SDM volume 3, 12.12.4). */
-#define PAT_AT_RESET 0x0007040600070406
-
 /* SYSCALL and SYSRET dictate the order. */
 u64 gdt_top[TABLE_ENTRIES] ALIGNED(PAGE_SIZE) = {
     [(HYPERVISOR_CS - GDT_TOP_SELECTOR) / 8] = 0x00af9b000000ffff,
@@ -126,6 +123,7 @@ void cpu_init(void)
                (features.smep ? CR4_SMEP : 0) | (features.smap ? CR4_SMAP : 0);
     write_cr4(tlb->cr4);
     write_cr0(CR0_PE | CR0_MP | CR0_ET | CR0_NE | CR0_WP | CR0_AM | CR0_PG);
+    /* PTE_UNCACHED relies on it, and INIT leaves the firmware's (Intel SDM volume 3, 12.12.4). */
     write_msr(MSR_PAT, PAT_AT_RESET);
     write_dr7(DR7_CLEAR);
     write_dr6(DR6_CLEAR);

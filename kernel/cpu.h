@@ -54,6 +54,14 @@ static inline struct cpu *this_cpu(void)
     return *(struct cpu *volatile *)((read_rsp() | (STACK_SIZE - 1)) - 7);
 }
 
+static inline void write_breakpoints(const u64 *addresses)
+{
+    write_dr0(addresses[0]);
+    write_dr1(addresses[1]);
+    write_dr2(addresses[2]);
+    write_dr3(addresses[3]);
+}
+
 /* Returns NULL, or the name of a feature that Thimble needs and the CPU lacks. */
 const char *cpu_read_features(void);
 

@@ -64,7 +64,6 @@ void trap_init_cpu(struct cpu *cpu)
 {
     struct entry *entry = (struct entry *)ENTRY_END(cpu->id) - 1;
     struct table_register table = {sizeof(idt) - 1, (u64)idt};
-    u64 stubs = (u64)syscall_stubs + cpu->id * 6 * STUB_SIZE;
 
     cpu->entry = entry;
     entry->cpu = cpu;
@@ -76,6 +75,13 @@ void trap_init_cpu(struct cpu *cpu)
 
     /* None of the firmware's other bits: FFXSR keeps XMM unswitched (AMD APM volume 2, 3.1.7). */
     write_msr(MSR_EFER, EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE);
+    trap_init_system_calls(cpu);
+}
+
+void trap_init_system_calls(const struct cpu *cpu)
+{
+    u64 stubs = (u64)syscall_stubs + cpu->id * 6 * STUB_SIZE;
+
     write_msr(MSR_STAR, (u64)GUEST_CS32 << 48 | (u64)HYPERVISOR_CS << 32);
     write_msr(MSR_LSTAR, tracing_hypercalls ? stubs + 4 * STUB_SIZE : stubs);
     write_msr(MSR_CSTAR, stubs + 2 * STUB_SIZE);

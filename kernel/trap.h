@@ -39,6 +39,12 @@ struct registers {
     };
 };
 
+/* A general register by its number in an instruction. */
+static inline u64 *register_numbered(struct registers *r, unsigned number)
+{
+    return number == 4 ? &r->rsp : &r->numbered[number - (number > 4)];
+}
+
 /*
  * A CPU's entry pages. They have one address, and different frames in each
  * domain. Stacks grow down from the ends of their arrays.
@@ -62,6 +68,7 @@ extern bool panicking;
 
 void trap_init(void);
 void trap_init_cpu(struct cpu *cpu);
+void trap_init_system_calls(const struct cpu *cpu);
 void trap_print_registers(const struct registers *registers);
 const char *trap_name(unsigned vector);
 

@@ -24,6 +24,11 @@ static void poll_expired(struct timer *timer)
     thread_wake(&CONTAINER_OF(timer, struct vcpu, poll_timer)->thread);
 }
 
+static void apic_timer_expired(struct timer *timer)
+{
+    thread_wake(&CONTAINER_OF(timer, struct vcpu, apic_timer)->thread);
+}
+
 void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
 {
     unsigned id = vcpu - domain->vcpus;
@@ -38,6 +43,7 @@ void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
     vcpu->info = &domain->shared->vcpus[id];
     vcpu->singleshot.expire = singleshot_expired;
     vcpu->poll_timer.expire = poll_expired;
+    vcpu->apic_timer.expire = apic_timer_expired;
     domain->space.mmus[id] = mmu;
     vcpu->info->upcall_mask = 1;
     vcpu->info->time = clock_scale;

@@ -62,14 +62,22 @@
 #define MSR_SHADOW_GS_BASE 0xc0000102
 #define MSR_TSC_AUX        0xc0000103
 
+#define APIC_BASE_BOOT_CPU BIT(8)
+#define APIC_BASE_X2APIC   BIT(10)
+#define APIC_BASE_ENABLE   BIT(11)
+#define APIC_USUAL_ADDRESS 0xfee00000
+#define MISC_ENABLE_USUAL  0x1801 /* fast strings, and neither BTS nor PEBS */
+#define PAT_AT_RESET       0x0007040600070406
+
 #define EFER_SCE BIT(0)
 #define EFER_LME BIT(8)
 #define EFER_LMA BIT(10)
 #define EFER_NXE BIT(11)
 
-#define DR6_CLEAR 0xffff0ff0UL
-#define DR6_STEP  BIT(14)
-#define DR7_CLEAR 0x400UL
+#define DR6_CLEAR  0xffff0ff0UL
+#define DR6_CAUSES 0xe00fUL
+#define DR6_STEP   BIT(14)
+#define DR7_CLEAR  0x400UL
 
 enum exception {
     TRAP_DEBUG = 1,
@@ -81,6 +89,7 @@ enum exception {
     TRAP_DOUBLE_FAULT = 8,
     TRAP_PROTECTION = 13,
     TRAP_PAGE_FAULT = 14,
+    TRAP_ALIGNMENT = 17,
     TRAP_MACHINE_CHECK = 18,
     TRAP_COUNT = 32,
 };

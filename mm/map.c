@@ -9,8 +9,11 @@ pte_t *map_entry(pte_t *root, struct arena *arena, u64 address, unsigned level)
 {
     pte_t *entry = &root[table_index(address, 4)];
 
-    /* Ring 3 is barred from the top, so that no single wrong leaf can let it in. */
-    u64 flags = table_index(address, 4) > SLOT_M2P ? PTE_TABLE & ~PTE_USER : PTE_TABLE;
+    /*
+     * Ring 3 is barred from the top, so that no single wrong leaf can let it in. The lower
+     * addresses may be a nested table's, and in EPT the accessed bit's place is reserved.
+     */
+    u64 flags = PTE_TABLE & ~(table_index(address, 4) > SLOT_M2P ? PTE_USER : PTE_ACCESSED);
 
     for (unsigned at = 4; at > level; at--) {
         if (!*entry)

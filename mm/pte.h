@@ -42,6 +42,12 @@ static inline pte_t pte_make(mfn_t mfn, u64 flags)
     return mfn << PAGE_SHIFT | flags;
 }
 
+/* What one entry of a level maps. */
+static inline u64 table_span(unsigned level)
+{
+    return BIT(3 + 9 * level);
+}
+
 static inline unsigned table_index(u64 address, unsigned level)
 {
     return (address >> (3 + 9 * level)) % TABLE_ENTRIES;

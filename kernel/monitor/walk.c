@@ -51,11 +51,6 @@ static const struct domain *owner_of(pte_t leaf)
     return id ? &domains[id - 1] : NULL;
 }
 
-static u64 span_of(unsigned level)
-{
-    return BIT(3 + 9 * level);
-}
-
 static bool is_leaf(pte_t pte, unsigned level)
 {
     return level == 1 || (pte & PTE_LARGE);
@@ -114,14 +109,14 @@ static void walk_table(struct walk *walk, pte_t parent, unsigned level, u64 base
     if (!is_reserved(base) && ++walk->tables > MAX_TABLES)
         return;
     for (unsigned i = 0; i < TABLE_ENTRIES; i++) {
-        u64 address = (u64)((i64)((base + i * span_of(level)) << 16) >> 16);
+        u64 address = (u64)((i64)((base + i * table_span(level)) << 16) >> 16);
         pte_t pte = entry_for(walk->domain, pte_mfn(parent), level, address);
 
         if (!(pte & PTE_PRESENT))
             continue;
         pte = (pte & (parent | ~(PTE_WRITE | PTE_USER))) | (parent & PTE_NO_EXEC);
         if (is_leaf(pte, level))
-            add_leaf(walk, address, span_of(level), pte);
+            add_leaf(walk, address, table_span(level), pte);
         else
             walk_table(walk, pte, level - 1, address);
     }
@@ -158,7 +153,7 @@ static void show_address(const struct domain *domain, mfn_t table, u64 address)
               level > 1 && (pte & PTE_LARGE) ? " large" : "");
         if (is_leaf(pte, level)) {
             print("  machine address %lx, which belongs to %s",
-                  (pte & PTE_ADDRESS) + address % span_of(level),
+                  (pte & PTE_ADDRESS) + address % table_span(level),
                   owner_of(pte) ? owner_of(pte)->name : "no guest");
             return;
         }
@@ -186,8 +181,9 @@ static bool seize(struct domain *domain)
 
 void command_walk(const struct arguments *given)
 {
-    static const char *const modes[] = {"kernel", "user"};
+    static const char *const roots[][2] = {{"kernel", "user"}, {"hypervisor", "nested"}};
     struct domain *domain = given->domain;
+    const char *const *modes = roots[domain->type];
     struct vcpu *vcpu = &domain->vcpus[MAX(given->vcpu, 0)];
 
     if (!monitor_is_running(domain) || !seize(domain))

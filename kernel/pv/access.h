@@ -40,12 +40,6 @@ unsigned guest_fetch_code(struct pv_vcpu *pv, u8 (*code)[CODE_BYTES]);
 /* The instruction at rip, or NULL if it cannot be read or is none that Thimble knows. */
 const struct instruction *guest_decode(struct pv_vcpu *pv);
 
-/* A general register by its number in an instruction. */
-static inline u64 *guest_register(struct pv_vcpu *pv, unsigned number)
-{
-    return number == 4 ? &pv->registers.rsp : &pv->registers.numbered[number - (number > 4)];
-}
-
 /* Ends an emulated instruction as the CPU would. */
 static inline void guest_retire(struct pv_vcpu *pv, unsigned length)
 {

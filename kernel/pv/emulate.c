@@ -61,7 +61,7 @@ static bool emulate_group_7(struct pv_vcpu *pv, const struct instruction *instru
 static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
 {
     struct registers *r = &pv->registers;
-    u64 pair = r->rdx << 32 | (u32)r->rax, *operand = guest_register(pv, instruction->rm);
+    u64 pair = r->rdx << 32 | (u32)r->rax, *operand = register_numbered(r, instruction->rm);
 
     switch (instruction->opcode) {
     case 0xe4: /* in: no device answers */

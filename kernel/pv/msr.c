@@ -1,11 +1,6 @@
 /* The model-specific registers that a PV kernel has. Any other gives it a #GP. */
 #include "kernel/pv/pv.h"
 
-#define APIC_AT_DEFAULT 0xfee00800
-#define APIC_BOOT_CPU   BIT(8)
-#define FAST_STRINGS    BIT(0)
-#define NO_BTS_OR_PEBS  (BIT(11) | BIT(12))
-
 /* Those that cannot change. Writing one does nothing. */
 static bool read_fixed(const struct pv_vcpu *pv, u32 msr, u64 *value)
 {
@@ -14,10 +9,10 @@ static bool read_fixed(const struct pv_vcpu *pv, u32 msr, u64 *value)
         *value = EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE;
         return true;
     case MSR_APIC_BASE:
-        *value = APIC_AT_DEFAULT | (pv->vcpu->id ? 0 : APIC_BOOT_CPU);
+        *value = APIC_USUAL_ADDRESS | APIC_BASE_ENABLE | (pv->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
         return true;
     case MSR_MISC_ENABLE:
-        *value = FAST_STRINGS | NO_BTS_OR_PEBS;
+        *value = MISC_ENABLE_USUAL;
         return true;
     case MSR_MICROCODE:
         *value = 0;

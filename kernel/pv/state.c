@@ -4,7 +4,6 @@
 #define DR7_ENABLED  0xffUL
 #define DR7_WRITABLE 0xffff03ffUL /* not GD, which would trap our own accesses */
 #define DR7_GD       BIT(13)
-#define DR6_CAUSES   0xe00fUL
 
 void pv_state_init(struct pv_vcpu *pv)
 {
@@ -39,10 +38,7 @@ void pv_set_cr4(struct pv_vcpu *pv, u64 value)
 
 static void load_debug_registers(const struct pv_vcpu *pv)
 {
-    write_dr0(pv->dr[0]);
-    write_dr1(pv->dr[1]);
-    write_dr2(pv->dr[2]);
-    write_dr3(pv->dr[3]);
+    write_breakpoints(pv->dr);
     write_dr7(pv->dr[7]);
 }
 

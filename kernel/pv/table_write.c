@@ -50,7 +50,7 @@ static ALWAYS_INLINE bool work_out(struct pv_vcpu *pv, const struct instruction 
 {
     unsigned extension = instruction->reg & 7;
     bool high_byte = size == 1 && !instruction->rex && instruction->reg >= 4; /* ah to bh */
-    u64 *source = guest_register(pv, instruction->reg - (high_byte ? 4 : 0));
+    u64 *source = register_numbered(&pv->registers, instruction->reg - (high_byte ? 4 : 0));
     u64 operand = high_byte ? *source >> 8 : *source;
 
     *effect = (struct effect){operand, pv->registers.rflags, NULL};

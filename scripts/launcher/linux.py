@@ -14,7 +14,8 @@ from .initramfs import libraries_of
 from .status import Failure
 
 NAME = re.compile(r"linux(?:-(\d+\.\d+))?")
-CMDLINE = "console=hvc0 quiet panic=-1"
+CONSOLES = {"xen": "hvc0", "kvm": "ttyS0,115200"}  # by interface
+CMDLINE = "console={} quiet panic=-1"
 
 
 def kernel(name: str) -> Path:

@@ -1,0 +1,80 @@
+/* A PVH guest's start of day: its nested page tables, and what it is told. */
+#include "kernel/format.h"
+#include "kernel/load.h"
+#include "kernel/pvh/pvh.h"
+#include "kernel/service.h"
+#include "mm/map.h"
+
+/* To EPT the same three bits mean read, write and execute. */
+#define NESTED_ACCESS (PTE_PRESENT | PTE_WRITE | PTE_USER)
+
+struct boot_page {
+    struct pvh_start_info info;
+    struct pvh_module ramdisk;
+    struct pvh_range ranges[3];
+    char cmdline[CMDLINE_SIZE];
+    u8 acpi[KIB] ALIGNED(16);
+};
+
+/* The tables never change while the domain exists, so nothing need ever be shot down. */
+static pte_t *make_nested_tables(struct domain *domain)
+{
+    pte_t *root = arena_page(&domain->arena);
+
+    for (u64 page = 0; page < domain->pages; page += CHUNK_FRAMES) {
+        map_range(root, &domain->arena, page * PAGE_SIZE, domain_frame(domain, page) * PAGE_SIZE,
+                  CHUNK_SIZE, NESTED_ACCESS | pvh_backend->leaf_flags);
+        hw_preempt_point();
+    }
+    return root;
+}
+
+static void describe(const struct domain *domain, const struct layout *layout)
+{
+    u64 start = layout->start_info * PAGE_SIZE, end = (layout->console + 1) * PAGE_SIZE;
+    struct boot_page *page = domain_memory(domain, start);
+
+    page->info = (struct pvh_start_info){
+        .magic = PVH_MAGIC,
+        .version = 1,
+        .module_count = domain->ramdisk.size != 0,
+        .modules = start + offsetof(struct boot_page, ramdisk),
+        .cmdline = start + offsetof(struct boot_page, cmdline),
+        .rsdp = start + offsetof(struct boot_page, acpi),
+        .ranges = start + offsetof(struct boot_page, ranges),
+        .range_count = COUNT_OF(page->ranges),
+    };
+    page->ramdisk.address = layout->ramdisk * PAGE_SIZE;
+    page->ramdisk.size = domain->ramdisk.size;
+    page->ranges[0] = (struct pvh_range){0, start, RANGE_RAM, 0};
+    page->ranges[1] = (struct pvh_range){start, end - start, RANGE_RESERVED, 0};
+    page->ranges[2] = (struct pvh_range){end, domain->pages * PAGE_SIZE - end, RANGE_RAM, 0};
+    format(page->cmdline, sizeof(page->cmdline), "%s", domain->config->cmdline);
+    pvh_write_acpi(domain, page->info.rsdp);
+}
+
+void pvh_build(struct domain *domain)
+{
+    struct pvh_machine *machine = arena_alloc(&domain->arena, sizeof(*machine), 8);
+    pte_t *root = arena_page(&domain->arena); /* the hypervisor's, between exit and entry */
+    struct plan plan;
+
+    load_images(domain, &plan);
+    describe(domain, &plan.layout);
+    machine->nested_root = make_nested_tables(domain);
+    machine->console_page = plan.layout.console;
+    machine->ple_gap = domain->vcpu_count > 1 ? service_options()->ple_gap : 0;
+    machine->ple_window = service_options()->ple_window;
+    for_each_vcpu (vcpu, domain)
+        pvh_create(vcpu, machine, window_mfn(root));
+
+    /* The guest never runs on this root, so there is no copy to hide anything in. */
+    domain->space.isolation.restricted = false;
+    load_hypervisor_slots(domain, root);
+
+    struct pvh_vcpu *first = domain->vcpus[0].context;
+    first->registers.rip = plan.kernel.entry;
+    first->registers.rbx = plan.layout.start_info * PAGE_SIZE;
+    first->start = START_FLAT;
+    first->vcpu->initialised = true;
+}

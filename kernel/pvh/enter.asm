@@ -1,0 +1,48 @@
+; Into a PVH guest, and out again.
+;
+; Its registers are popped from their structure and pushed back, as if that were the stack.
+; Nothing else can use it meanwhile: interrupts are off, and NMIs have a stack of their own.
+%include "kernel/macros.inc"
+
+global svm_enter, vmx_enter, vmx_exit
+
+; rdi is the guest's struct registers, in whose `vector` our own stack waits. Flags are kept.
+%macro take_guest_registers 0
+    push_registers
+    mov [rdi + REGISTERS_VECTOR], rsp
+    mov rsp, rdi
+    pop_registers
+%endmacro
+
+%macro take_own_registers 0
+    push_registers
+    mov rsp, [rsp + REGISTERS_VECTOR]
+    pop_registers
+%endmacro
+
+; void svm_enter(struct registers *, u64 host_state), with the VMCB's address in the guest's rax.
+; IF must be set for an interrupt to end the guest's run. Until STGI, none is taken here.
+svm_enter:
+    take_guest_registers
+    clgi
+    sti
+    vmload
+    vmrun
+    vmsave
+    cli
+    take_own_registers
+    mov rax, rsi
+    vmload
+    stgi
+    ret
+
+; bool vmx_enter(struct registers *). A failure sets CF or ZF, and an exit clears both.
+; The first instruction fails if the VMCS has been cleared since it last ran.
+vmx_enter:
+    take_guest_registers
+    vmresume
+    vmlaunch
+vmx_exit:
+    take_own_registers
+    seta al
+    ret

@@ -1,0 +1,78 @@
+/*
+ * A PVH guest's ports: ACPI's two, and on KVM's interface a 16550 that stands for the console's
+ * rings. It has no interrupt line, and sends at once. Other ports read as all ones.
+ */
+#include "kernel/console.h"
+#include "kernel/pvh/pvh.h"
+
+enum {
+    DATA,
+    INTERRUPTS,
+    IDENTITY,
+    FORMAT,
+    MODEM,
+    STATUS,
+    MODEM_STATUS,
+    SCRATCH,
+    DIVISOR,
+    NOWHERE = -1
+};
+
+enum { WANTS_INPUT = 0x01, WANTS_ROOM = 0x02, ALL_INTERRUPTS = 0x0f, SHOWS_DIVISOR = 0x80 };
+enum { SAYS_NOTHING = 0xc1, SAYS_ROOM = 0xc2, SAYS_INPUT = 0xc4 }; /* each also that it has FIFOs */
+enum { STATUS_IDLE = 0x60, MODEM_READY = 0xb0 };
+
+static int serial_register(const struct pvh_vcpu *pvh, u16 port)
+{
+    unsigned number = port - PORT_SERIAL;
+
+    if (number > SCRATCH || pvh->vcpu->domain->interface != INTERFACE_KVM)
+        return NOWHERE;
+    if (number <= INTERRUPTS && (pvh->machine->serial[FORMAT] & SHOWS_DIVISOR))
+        number += DIVISOR;
+    return (int)number;
+}
+
+u8 pvh_in(struct pvh_vcpu *pvh, u16 port)
+{
+    struct console_ring *ring = pvh->vcpu->domain->console;
+    u32 next = READ_ONCE(ring->in_consumed);
+    bool has_input = next != __atomic_load_n(&ring->in_produced, __ATOMIC_ACQUIRE);
+    u8 wanted = pvh->machine->serial[INTERRUPTS],
+       byte = READ_ONCE(ring->in[next % sizeof(ring->in)]);
+    int number = serial_register(pvh, port);
+
+    switch (number) {
+    case NOWHERE:
+        return 0xff;
+    case DATA:
+        __atomic_store_n(&ring->in_consumed, next + has_input, __ATOMIC_RELEASE);
+        return has_input ? byte : 0;
+    case INTERRUPTS:
+        return wanted & ALL_INTERRUPTS;
+    case IDENTITY:
+        if (has_input && (wanted & WANTS_INPUT))
+            return SAYS_INPUT;
+        return wanted & WANTS_ROOM ? SAYS_ROOM : SAYS_NOTHING;
+    case STATUS:
+        return STATUS_IDLE | has_input;
+    case MODEM_STATUS:
+        return MODEM_READY;
+    default:
+        return pvh->machine->serial[number];
+    }
+}
+
+void pvh_out(struct pvh_vcpu *pvh, u16 port, u8 value)
+{
+    int number = serial_register(pvh, port);
+
+    if (number == DATA)
+        console_put(pvh->vcpu, (char)value);
+    else if (number != NOWHERE)
+        pvh->machine->serial[number] = value;
+    else if (port == PORT_SLEEP && value == SLEEP_OFF)
+        domain_end(pvh->vcpu->domain, ENDING_POWEROFF);
+    else if (port == PORT_RESET)
+        domain_end(pvh->vcpu->domain, ENDING_REBOOT);
+}

@@ -1,0 +1,87 @@
+/* How a PVH vCPU waits for a lock or an interrupt: halting, KVM's kick, and pause loops. */
+#include "kernel/pvh/pvh.h"
+#include "kernel/trace.h"
+
+static bool is_awake(struct pvh_vcpu *pvh, bool interruptible)
+{
+    return vcpu_settle_events(pvh->vcpu) || READ_ONCE(pvh->start) ||
+           __atomic_load_n(&pvh->kicked, __ATOMIC_SEQ_CST) ||
+           (interruptible && pvh_next_interrupt(pvh));
+}
+
+/* With interrupts off only a kick can end a halt, so on Xen's interface it means going offline. */
+void pvh_halt(struct pvh_vcpu *pvh)
+{
+    struct vcpu *self = pvh->vcpu;
+    bool interruptible = pvh->registers.rflags & FLAG_IF;
+
+    if (!interruptible && self->domain->interface == INTERFACE_XEN) {
+        domain_lock(self);
+        if (!READ_ONCE(pvh->start))
+            vcpu_take_down(self);
+        domain_unlock(self);
+        return;
+    }
+
+    struct trace_record *wait = interruptible ? NULL : trace_begin(TRACE_POLL, true);
+    while (!is_awake(pvh, interruptible))
+        thread_sleep(RUN_BLOCKED);
+    if (__atomic_exchange_n(&pvh->kicked, false, __ATOMIC_SEQ_CST) || !interruptible)
+        self->thread.mmu.count.polls++;
+    trace_end(wait);
+}
+
+/* The kick is kept until a halt has used it, so it may come first. */
+long pvh_kick(struct pvh_vcpu *pvh, u32 id)
+{
+    struct vcpu *vcpu = domain_vcpu(pvh->vcpu->domain, id);
+
+    if (!vcpu)
+        return 0; /* as on KVM */
+    pvh->vcpu->thread.mmu.count.kicks++;
+    trace(TRACE_KICK, id);
+    __atomic_store_n(&((struct pvh_vcpu *)vcpu->context)->kicked, true, __ATOMIC_SEQ_CST);
+    thread_wake(&vcpu->thread);
+    if (sched_machine.options.prompt_kick)
+        thread_yield_to(&vcpu->thread);
+    return 0;
+}
+
+/*
+ * A sibling that lost its CPU while it worked may hold the lock. One that was spinning too more
+ * likely waits for it, but its ticket may be next: so it gets every second chance.
+ */
+static bool may_hold_lock(struct pvh_vcpu *sibling)
+{
+    bool passed_over = READ_ONCE(sibling->passed_over);
+
+    if (READ_ONCE(sibling->vcpu->thread.run.state) != RUN_RUNNABLE)
+        return false;
+    if (!READ_ONCE(sibling->spinning))
+        return true;
+    WRITE_ONCE(sibling->passed_over, !passed_over);
+    return passed_over;
+}
+
+/* Unless the processor has `filtered` them, every PAUSE exits, and we count those in a row. */
+void pvh_pause(struct pvh_vcpu *pvh, bool filtered)
+{
+    struct domain *domain = pvh->vcpu->domain;
+    unsigned last = READ_ONCE(pvh->machine->last_hastened);
+
+    if (!pvh_in_kernel(pvh) || (!filtered && ++pvh->pauses < pvh_pauses_in_window(pvh->machine)))
+        return;
+    pvh->pauses = 0;
+    pvh->vcpu->thread.mmu.count.pause_exits++;
+    WRITE_ONCE(pvh->spinning, true);
+    for (unsigned i = 1; i <= domain->vcpu_count; i++) {
+        struct vcpu *sibling = &domain->vcpus[(last + i) % domain->vcpu_count];
+
+        if (may_hold_lock(sibling->context)) {
+            WRITE_ONCE(pvh->machine->last_hastened, sibling->id);
+            thread_yield_to(&sibling->thread);
+            break;
+        }
+    }
+    WRITE_ONCE(pvh->spinning, false);
+}
