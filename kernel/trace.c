@@ -73,12 +73,11 @@ static struct trace_record *append(struct log *log, const struct thread *thread,
 
 void trace_thread(struct thread *thread, enum trace_kind kind, i64 now)
 {
-    struct trace_record record = {.time = now, .kind = kind};
+    struct trace_record record = {.time = now, .value = thread->unit->credit, .kind = kind};
 
-    if (thread == this_cpu()->idle)
-        return;
-    record.detail = sched_credit(thread->unit, &record.value);
-    append(&logs[0], thread, record);
+    record.detail = sched_policy->has_credit;
+    if (thread != this_cpu()->idle)
+        append(&logs[0], thread, record);
 }
 
 struct trace_record *trace_add(enum trace_kind kind, u32 detail, i64 value)

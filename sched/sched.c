@@ -8,8 +8,8 @@
 SCHEDULERS(DECLARE)
 
 struct sched_machine sched_machine;
+const struct scheduler *sched_policy;
 
-static const struct scheduler *policy;
 static i64 latest;
 
 /* CPUs' clocks may differ a little. */
@@ -30,9 +30,9 @@ void sched_init(const struct sched_options *options, unsigned cpu_count,
     sched_machine.cpus = cpuset_below(cpu_count);
     memcpy(sched_machine.places, places, cpu_count * sizeof(*places));
     latest = 0;
-    policy = policies[options->policy];
-    if (policy->init)
-        policy->init();
+    sched_policy = policies[options->policy];
+    if (sched_policy->init)
+        sched_policy->init();
 }
 
 void sched_add_domain(struct sched_domain *domain, unsigned weight, unsigned cap)
@@ -59,18 +59,19 @@ void sched_add_unit(struct sched_unit *unit, struct sched_domain *domain, cpuset
     store_affinity(unit, hard, soft);
     unit->cpu = cpuset_next(&unit->soft, 0);
     list_init(&unit->link);
+    list_init(&unit->member);
     list_insert_before(&domain->units, &unit->sibling);
     domain->unit_count++;
-    if (policy->add)
-        policy->add(unit, steady(now));
+    if (sched_policy->add)
+        sched_policy->add(unit, steady(now));
 }
 
 static void adjust(struct sched_unit *unit, i64 now)
 {
     if (unit->running)
         sched_poke(unit->cpu);
-    if (policy->adjust) {
-        policy->adjust(unit, steady(now));
+    if (sched_policy->adjust) {
+        sched_policy->adjust(unit, steady(now));
         return;
     }
     for_each_cpu_in (cpu, &unit->hard)
@@ -94,34 +95,18 @@ void sched_set_affinity(struct sched_unit *unit, cpuset_t hard, cpuset_t soft, i
 
 const char *sched_ignored(const struct sched_domain *domain)
 {
-    bool cap = domain->cap && !policy->has_caps, soft = false;
+    bool cap = domain->cap && !sched_policy->has_caps, soft = false;
 
     for_each_in_list (unit, &domain->units, struct sched_unit, sibling)
-        soft |= unit->prefers && !policy->has_soft_affinity;
+        soft |= unit->prefers && !sched_policy->has_soft_affinity;
     return cap && soft ? "cap and cpus_soft" : cap ? "cap" : soft ? "cpus_soft" : NULL;
-}
-
-unsigned sched_queue_of_cpu(unsigned cpu)
-{
-    return policy->queue_of_cpu ? policy->queue_of_cpu(cpu) : 0;
-}
-
-unsigned sched_queue_of_unit(const struct sched_unit *unit)
-{
-    return policy->queue_of_unit ? policy->queue_of_unit(unit) : 0;
-}
-
-bool sched_credit(const struct sched_unit *unit, i64 *credit)
-{
-    *credit = policy->credit ? policy->credit(unit) : 0;
-    return policy->credit;
 }
 
 void sched_wake(struct sched_unit *unit, i64 now)
 {
     ASSERT(!unit->runnable);
     unit->runnable = true;
-    policy->wake(unit, steady(now));
+    sched_policy->wake(unit, steady(now));
 }
 
 bool sched_may_trade(const struct sched_unit *running, const struct sched_unit *other)
@@ -164,7 +149,7 @@ struct sched_choice sched_pick(unsigned cpu, enum sched_reason reason, i64 now)
     if (current && reason == UNIT_BLOCKED)
         current->runnable = false;
 
-    struct sched_choice choice = policy->pick(cpu, current, reason == UNIT_YIELDED, now);
+    struct sched_choice choice = sched_policy->pick(cpu, current, reason == UNIT_YIELDED, now);
     sched_commit(cpu, choice.unit, now);
     return choice;
 }

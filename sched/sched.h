@@ -33,8 +33,13 @@ struct sched_unit {
     i64 since;    /* when it last began to run, or ceased to */
 
     struct list sibling;
-    struct list link;    /* for the policy's queue; in no list at first */
-    u64 policy_data[16]; /* zero at first */
+
+    /* The policy's: zero, and in no list, at first. */
+    struct list link;   /* for its queue */
+    struct list member; /* for a second list */
+    unsigned queue;     /* for the monitor: the runqueue in which it runs or waits */
+    i64 credit;         /* in nanoseconds, as last charged; traces show it if `has_credit` */
+    u64 policy_data[16];
 };
 
 /* A unit's or a domain's policy_data, as a structure of the policy's own. */
@@ -54,6 +59,7 @@ struct sched_machine {
     cpuset_t cpus;
     struct sched_place places[CPUSET_SIZE];
     struct sched_unit *current[CPUSET_SIZE]; /* NULL where the CPU idles */
+    unsigned queues[CPUSET_SIZE]; /* the policy's: each CPU's runqueue, below cpu_count */
 };
 extern struct sched_machine sched_machine;
 
@@ -76,12 +82,9 @@ struct scheduler {
     void (*init)(void);
     void (*add)(struct sched_unit *unit, i64 now);    /* it is not runnable yet */
     void (*adjust)(struct sched_unit *unit, i64 now); /* its weight, cap or affinity has changed */
-    /* For the monitor: runqueues, numbered below cpu_count. Without these there is one. */
-    unsigned (*queue_of_cpu)(unsigned cpu);
-    unsigned (*queue_of_unit)(const struct sched_unit *unit);
-    i64 (*credit)(const struct sched_unit *unit); /* in nanoseconds, for traces */
-    bool has_caps, has_soft_affinity;
+    bool has_caps, has_soft_affinity, has_credit;
 };
+extern const struct scheduler *sched_policy;
 
 /* Supplied by the caller: makes a CPU call sched_pick() soon. */
 void sched_poke(unsigned cpu);
@@ -100,12 +103,6 @@ void sched_set_affinity(struct sched_unit *unit, cpuset_t hard, cpuset_t soft, i
 
 /* Names the domain's settings that the policy ignores, or gives NULL. */
 const char *sched_ignored(const struct sched_domain *domain);
-
-unsigned sched_queue_of_cpu(unsigned cpu);
-unsigned sched_queue_of_unit(const struct sched_unit *unit);
-
-/* The unit's credit when it was last charged. False if the policy has no such thing. */
-bool sched_credit(const struct sched_unit *unit, i64 *credit);
 
 /* The unit is not runnable, and so is not running either. */
 void sched_wake(struct sched_unit *unit, i64 now);

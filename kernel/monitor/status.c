@@ -45,8 +45,8 @@ static void copy_views(void)
 
             view->state = thread->run.state;
             view->cpu = thread->unit->cpu;
-            view->queue = sched_queue_of_unit(thread->unit);
-            sched_credit(thread->unit, &view->credit);
+            view->queue = thread->unit->queue;
+            view->credit = thread->unit->credit;
             view->count = thread->mmu.count;
             view->count.run_ns += view->state == RUN_RUNNING ? uncounted : 0;
             view->count.wait_ns += view->state == RUN_RUNNABLE ? uncounted : 0;
@@ -188,7 +188,7 @@ void command_runqueues(const struct arguments *given)
         cpuset_t served = {0};
 
         for (unsigned cpu = 0; cpu < cpu_count; cpu++)
-            cpuset_put(&served, cpu, sched_queue_of_cpu(cpu) == queue);
+            cpuset_put(&served, cpu, sched_machine.queues[cpu] == queue);
         if (!cpuset_empty(served))
             print("runqueue %u, CPUs: %s", queue, show_cpus(text, served));
         print_members(queue, RUN_RUNNING);

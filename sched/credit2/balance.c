@@ -13,17 +13,13 @@ static i64 one(void)
     return 1L << OPTIONS.load_precision_shift;
 }
 
-static i64 magnitude(i64 value)
-{
-    return value < 0 ? -value : value;
-}
-
 /* Loads are compared per CPU, scaled to the mean size of the two runqueues. */
 static i64 gap(const struct runqueue *ours, const struct runqueue *theirs, i64 moved)
 {
-    return magnitude((ours->load.average - moved) * theirs->cpu_count -
-                     (theirs->load.average + moved) * ours->cpu_count) *
-           2 / (ours->cpu_count + theirs->cpu_count);
+    i64 excess = (ours->load.average - moved) * theirs->cpu_count -
+                 (theirs->load.average + moved) * ours->cpu_count;
+
+    return MAX(excess, -excess) * 2 / (ours->cpu_count + theirs->cpu_count);
 }
 
 static bool is_overloaded(const struct runqueue *runqueue)
@@ -105,17 +101,17 @@ void balance(struct runqueue *ours, i64 now)
     if (theirs == ours || best.cost < (tolerance < 0 ? one() >> -tolerance : one() << tolerance))
         return;
 
-    for_each_in_list (pull, &theirs->members, struct credit2_unit, member) {
-        load_average(&pull->load, now);
-        consider(&best, ours, theirs, NULL, pull->unit);
+    for_each_in_list (pull, &theirs->members, struct sched_unit, member) {
+        load_average(&c2(pull)->load, now);
+        consider(&best, ours, theirs, NULL, pull);
     }
-    for_each_in_list (push, &ours->members, struct credit2_unit, member) {
-        load_average(&push->load, now);
-        consider(&best, ours, theirs, push->unit, NULL);
+    for_each_in_list (push, &ours->members, struct sched_unit, member) {
+        load_average(&c2(push)->load, now);
+        consider(&best, ours, theirs, push, NULL);
     }
-    for_each_in_list (push, &ours->members, struct credit2_unit, member)
-        for_each_in_list (pull, &theirs->members, struct credit2_unit, member)
-            consider(&best, ours, theirs, push->unit, pull->unit);
+    for_each_in_list (push, &ours->members, struct sched_unit, member)
+        for_each_in_list (pull, &theirs->members, struct sched_unit, member)
+            consider(&best, ours, theirs, push, pull);
 
     if (best.push)
         migrate(best.push, theirs, now);

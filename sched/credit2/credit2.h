@@ -28,7 +28,7 @@ struct runqueue {
     cpuset_t cpus;
     unsigned cpu_count;
     struct list queue;   /* those that wait: most credit first, first come among equals */
-    struct list members; /* all, whatever their state */
+    struct list members; /* all, whatever their state; by `member` */
     unsigned max_weight; /* of those that have been runnable since the last reset */
     struct load load;
     i64 next_balance;
@@ -36,16 +36,13 @@ struct runqueue {
 };
 
 struct credit2_unit {
-    struct list member;
-    struct sched_unit *unit;
     struct runqueue *runqueue;
     struct runqueue *destination; /* where to go as soon as it stops running */
     struct credit2_cpu *promised; /* the CPU that has been tickled for it */
-    i64 credit;
-    i64 remainder; /* of the division in the last burn */
-    i64 charged;   /* up to when, while it runs */
-    i64 budget;    /* drawn from its domain's */
-    bool parked;   /* runnable, but its domain has used up its cap */
+    i64 remainder;                /* of the division in the last burn */
+    i64 charged;                  /* up to when, while it runs */
+    i64 budget;                   /* drawn from its domain's */
+    bool parked;                  /* runnable, but its domain has used up its cap */
     struct load load;
 };
 
@@ -121,10 +118,10 @@ i64 load_average(struct load *load, i64 now);
 void tickle(struct sched_unit *unit, i64 now);
 bool tickle_idle(struct sched_unit *unit, i64 now);
 struct credit2_cpu *tickle_find_home(const struct sched_unit *unit, cpuset_t refuges);
-void tickle_claim(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now);
+void tickle_promise(struct credit2_cpu *cpu, struct sched_unit *unit, bool claimed, i64 now);
 void tickle_poke(struct credit2_cpu *cpu);
 void tickle_recall(unsigned idle_cpu);
-void tickle_update_core(const struct credit2_cpu *cpu);
+void tickle_mark(const struct credit2_cpu *cpu, bool tickled);
 
 /* budget.c */
 bool budget_draw(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now);

@@ -16,16 +16,6 @@ static bool share(unsigned a, unsigned b, enum runqueue_span span)
     return span != SPAN_SOCKET || one->socket == other->socket; /* a machine is one node */
 }
 
-static cpuset_t sharing(unsigned cpu, enum runqueue_span span)
-{
-    cpuset_t set = {0};
-
-    for (unsigned other = 0; other < sched_machine.cpu_count; other++)
-        if (share(cpu, other, span))
-            cpuset_add(&set, other);
-    return set;
-}
-
 /* The threads of a core stay together, even past the limit on a runqueue's size. */
 static struct runqueue *runqueue_for(unsigned cpu, unsigned threads)
 {
@@ -33,8 +23,9 @@ static struct runqueue *runqueue_for(unsigned cpu, unsigned threads)
     struct runqueue *runqueue = credit2.runqueues;
 
     for (; runqueue < credit2.runqueues + credit2.runqueue_count; runqueue++)
-        if (share(cpu, cpuset_next(&runqueue->cpus, 0), OPTIONS.runqueue) &&
-            runqueue->cpu_count + threads <= limit)
+        if (cpuset_has(&runqueue->cpus, cpu) ||
+            (share(cpu, cpuset_next(&runqueue->cpus, 0), OPTIONS.runqueue) &&
+             runqueue->cpu_count + threads <= limit))
             return runqueue;
     runqueue->id = credit2.runqueue_count++;
     runqueue->max_weight = 1;
@@ -47,19 +38,17 @@ void runqueues_init(void)
 {
     memset(&credit2, 0, sizeof(credit2));
     credit2.idle = credit2.idle_cores = sched_machine.cpus;
-    for (unsigned first = 0; first < sched_machine.cpu_count; first++) {
-        if (credit2.cpus[first].runqueue)
-            continue;
+    for (unsigned id = 0; id < sched_machine.cpu_count; id++) {
+        struct credit2_cpu *cpu = &credit2.cpus[id];
 
-        cpuset_t core = sharing(first, MIN(OPTIONS.runqueue, SPAN_CORE));
-        struct runqueue *runqueue = runqueue_for(first, cpuset_count(core));
-        for_each_cpu_in (id, &core) {
-            credit2.cpus[id] =
-                (struct credit2_cpu){.id = id, .runqueue = runqueue, .siblings = core};
-            list_init(&credit2.cpus[id].watched);
-            cpuset_add(&runqueue->cpus, id);
-            runqueue->cpu_count++;
-        }
+        cpu->id = id;
+        list_init(&cpu->watched);
+        for (unsigned other = 0; other < sched_machine.cpu_count; other++)
+            cpuset_put(&cpu->siblings, other, share(id, other, MIN(OPTIONS.runqueue, SPAN_CORE)));
+        cpu->runqueue = runqueue_for(id, cpuset_count(cpu->siblings));
+        cpu->runqueue->cpus = cpuset_or(cpu->runqueue->cpus, cpu->siblings);
+        cpu->runqueue->cpu_count = cpuset_count(cpu->runqueue->cpus);
+        sched_machine.queues[id] = cpu->runqueue->id;
     }
 }
 
@@ -70,7 +59,7 @@ void runqueue_insert(struct sched_unit *unit)
     struct list *place = &runqueue->queue;
 
     while (place->previous != &runqueue->queue &&
-           c2(CONTAINER_OF(place->previous, struct sched_unit, link))->credit < c2(unit)->credit)
+           CONTAINER_OF(place->previous, struct sched_unit, link)->credit < unit->credit)
         place = place->previous;
     list_insert_before(place, &unit->link);
     cpuset_add(&credit2.waiting, runqueue->id);
@@ -131,14 +120,15 @@ void runqueue_move(struct sched_unit *unit, struct runqueue *to, i64 now)
         i64 rest = load_average(&from->load, now) - average;
         from->load.average = MAX(rest, 0);
         from->load.now -= own->load.now;
-        list_remove(&own->member);
+        list_remove(&unit->member);
     }
     to->load.average = load_average(&to->load, now) + average;
     to->load.now += own->load.now;
     if (own->load.now)
         to->max_weight = MAX(to->max_weight, unit->domain->weight);
-    list_insert_before(&to->members, &own->member);
+    list_insert_before(&to->members, &unit->member);
     own->runqueue = to;
+    unit->queue = to->id;
     if (queued)
         runqueue_insert(unit);
 }

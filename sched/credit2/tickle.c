@@ -8,8 +8,10 @@
 #define GRACE_TOLERANCE (50 * MICROSECOND) /* a poke takes about this long to arrive */
 #define SOFT_BONUS      CREDIT_START
 
-void tickle_update_core(const struct credit2_cpu *cpu)
+/* While a CPU counts as tickled, nothing picks it for another unit. */
+void tickle_mark(const struct credit2_cpu *cpu, bool tickled)
 {
+    cpuset_put(&credit2.tickled, cpu->id, tickled);
     if (cpuset_empty(cpuset_without(cpu->siblings, free_cpus())))
         credit2.idle_cores = cpuset_or(credit2.idle_cores, cpu->siblings);
     else
@@ -18,24 +20,18 @@ void tickle_update_core(const struct credit2_cpu *cpu)
 
 void tickle_poke(struct credit2_cpu *cpu)
 {
-    cpuset_add(&credit2.tickled, cpu->id);
-    tickle_update_core(cpu);
+    tickle_mark(cpu, true);
     if (!cpu->renewing)
         sched_poke(cpu->id);
 }
 
-static void promise(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now)
+void tickle_promise(struct credit2_cpu *cpu, struct sched_unit *unit, bool claimed, i64 now)
 {
     runqueue_move(unit, cpu->runqueue, now);
     cpu->expected = unit;
+    cpu->claimed = claimed;
     c2(unit)->promised = cpu;
     tickle_poke(cpu);
-}
-
-void tickle_claim(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now)
-{
-    promise(cpu, unit, now);
-    cpu->claimed = true;
 }
 
 /* A wholly idle core before an idle thread; of either, the one that the unit last ran on. */
@@ -89,7 +85,7 @@ bool tickle_idle(struct sched_unit *unit, i64 now)
     cpu = unit->prefers ? tickle_find_home(unit, free) : NULL;
     cpu = cpu ? cpu : idle_near(unit, unit->hard, OPTIONS.idle_pull);
     if (cpu)
-        tickle_claim(cpu, unit, now);
+        tickle_promise(cpu, unit, true, now);
     return cpu;
 }
 
@@ -102,7 +98,7 @@ static i64 score(const struct sched_unit *unit, unsigned id, i64 now)
         return 0;
 
     credit2_burn(occupant, now);
-    i64 lead = c2(unit)->credit - c2(occupant)->credit -
+    i64 lead = unit->credit - occupant->credit -
                (id == unit->cpu ? 0 : OPTIONS.migrate_resist_us * MICROSECOND);
     if (lead <= 0)
         return 0;
@@ -119,7 +115,7 @@ void tickle(struct sched_unit *unit, i64 now)
                                    cpuset_or(credit2.idle, credit2.tickled));
     if (OPTIONS.shortcuts && cpuset_has(&busy, unit->cpu) && cpuset_has(&unit->soft, unit->cpu) &&
         score(unit, unit->cpu, now)) {
-        promise(&credit2.cpus[unit->cpu], unit, now);
+        tickle_promise(&credit2.cpus[unit->cpu], unit, false, now);
         return;
     }
 
@@ -133,7 +129,7 @@ void tickle(struct sched_unit *unit, i64 now)
         }
     }
     if (best)
-        promise(best, unit, now);
+        tickle_promise(best, unit, false, now);
 }
 
 /* A CPU has gone idle. A unit that runs elsewhere and would rather be here need not wait. */

@@ -9,13 +9,10 @@
 #define TICKS_PER_SLICE 3
 #define STEAL_INTERVAL  MILLISECOND
 
-enum rank { IDLE, OVER, UNDER, BOOST };
+enum rank { IDLE = -2, OVER, UNDER, BOOST }; /* UNDER is 0, so that units start with it */
 
 struct credit_unit {
-    struct list active; /* in the list of those that credit is shared among */
-    struct sched_unit *unit;
     enum rank rank;
-    i64 credit;
     i64 charged; /* up to when, while it runs */
     bool full;   /* in this sharing, its share is a whole CPU */
 };
@@ -26,8 +23,8 @@ static struct credit_cpu {
     i64 slice_end, next_tick, next_steal;
 } cpus[CPUSET_SIZE];
 
-static struct list active;
-static cpuset_t idle; /* and not yet poked */
+static struct list active; /* by `member`: the units that credit is shared among */
+static cpuset_t idle;      /* and not yet poked */
 static i64 next_sharing;
 
 static struct credit_unit *c1(const struct sched_unit *unit)
@@ -47,13 +44,16 @@ static i64 slice(void)
 
 static void burn(struct sched_unit *unit, i64 now)
 {
-    c1(unit)->credit -= now - c1(unit)->charged;
+    unit->credit -= now - c1(unit)->charged;
     c1(unit)->charged = now;
 }
 
+/* The unit leaves any queue that it is in. */
 static void enqueue(struct sched_unit *unit, unsigned cpu)
 {
+    list_remove(&unit->link);
     list_insert_before(&cpus[cpu].queue, &unit->link);
+    unit->queue = cpu;
 }
 
 /* An idle CPU steals the unit; otherwise its own CPU is poked if the unit outranks what runs. */
@@ -77,11 +77,11 @@ static void find_full_shares(i64 *total, i64 *weight)
 {
     for (bool again = true; again;) {
         again = false;
-        for_each_in_list (own, &active, struct credit_unit, active) {
-            if (!own->full && *total * own->unit->domain->weight > slice() * *weight) {
-                own->full = again = true;
+        for_each_in_list (unit, &active, struct sched_unit, member) {
+            if (!c1(unit)->full && *total * unit->domain->weight > slice() * *weight) {
+                c1(unit)->full = again = true;
                 *total -= slice();
-                *weight -= own->unit->domain->weight;
+                *weight -= unit->domain->weight;
             }
         }
     }
@@ -91,20 +91,20 @@ static void share_credit(i64 now)
 {
     i64 total = slice() * sched_machine.cpu_count, weight = 0;
 
-    for_each_in_list (own, &active, struct credit_unit, active) {
-        own->full = false;
-        weight += own->unit->domain->weight;
+    for_each_in_list (unit, &active, struct sched_unit, member) {
+        c1(unit)->full = false;
+        weight += unit->domain->weight;
     }
     find_full_shares(&total, &weight);
-    for_each_in_list (own, &active, struct credit_unit, active) {
-        if (own->unit->running)
-            burn(own->unit, now);
-        own->credit += own->full || !weight ? slice() : total * own->unit->domain->weight / weight;
-        own->credit = MAX(own->credit, -slice());
-        own->rank = own->credit < 0 ? OVER : UNDER;
-        if (own->credit > slice()) {
-            own->credit /= 2;
-            list_remove(&own->active);
+    for_each_in_list (unit, &active, struct sched_unit, member) {
+        if (unit->running)
+            burn(unit, now);
+        unit->credit += c1(unit)->full || !weight ? slice() : total * unit->domain->weight / weight;
+        unit->credit = MAX(unit->credit, -slice());
+        c1(unit)->rank = unit->credit < 0 ? OVER : UNDER;
+        if (unit->credit > slice()) {
+            unit->credit /= 2;
+            list_remove(&unit->member);
         }
     }
     next_sharing = ROUND_DOWN(now, slice()) + slice();
@@ -112,12 +112,10 @@ static void share_credit(i64 now)
 
 static void tick(struct sched_unit *unit)
 {
-    struct credit_unit *own = c1(unit);
-
-    if (own->rank == BOOST)
-        own->rank = UNDER;
-    if (list_empty(&own->active))
-        list_insert_before(&active, &own->active);
+    if (c1(unit)->rank == BOOST)
+        c1(unit)->rank = UNDER;
+    if (list_empty(&unit->member))
+        list_insert_before(&active, &unit->member);
 }
 
 /* The first of the highest class, if that is above `floor`. */
@@ -173,12 +171,9 @@ static void offer_queue(unsigned cpu)
 {
     if (cpuset_empty(idle))
         return;
-    for_each_in_list (unit, &cpus[cpu].queue, struct sched_unit, link) {
-        if (unit != cpus[cpu].yielder && cpuset_meets(idle, unit->hard)) {
-            list_remove(&unit->link);
+    for_each_in_list (unit, &cpus[cpu].queue, struct sched_unit, link)
+        if (unit != cpus[cpu].yielder && cpuset_meets(idle, unit->hard))
             queue_and_tickle(unit, false);
-        }
-    }
 }
 
 static struct sched_choice pick(unsigned id, struct sched_unit *current, bool yield, i64 now)
@@ -198,6 +193,7 @@ static struct sched_choice pick(unsigned id, struct sched_unit *current, bool yi
     struct sched_unit *next = choose(id, stays ? current : NULL, yield, now);
     if (next && (next != current || now >= cpu->slice_end)) {
         list_remove(&next->link);
+        next->queue = id;
         c1(next)->charged = now;
         cpu->slice_end = now + slice();
     }
@@ -230,56 +226,27 @@ static void wake(struct sched_unit *unit, i64 now)
 static void init(void)
 {
     memset(cpus, 0, sizeof(cpus));
-    for (unsigned cpu = 0; cpu < sched_machine.cpu_count; cpu++)
+    for (unsigned cpu = 0; cpu < sched_machine.cpu_count; cpu++) {
         list_init(&cpus[cpu].queue);
+        sched_machine.queues[cpu] = cpu;
+    }
     list_init(&active);
     idle = sched_machine.cpus;
     next_sharing = 0;
-}
-
-static void add(struct sched_unit *unit, i64 now)
-{
-    (void)now;
-    *c1(unit) = (struct credit_unit){.unit = unit, .rank = UNDER};
-    list_init(&c1(unit)->active);
 }
 
 /* A move is no wake-up, and earns no BOOST. */
 static void adjust(struct sched_unit *unit, i64 now)
 {
     (void)now;
-    if (!list_empty(&unit->link)) {
-        list_remove(&unit->link);
+    if (!list_empty(&unit->link))
         queue_and_tickle(unit, false);
-    }
-}
-
-static i64 credit_of(const struct sched_unit *unit)
-{
-    return c1(unit)->credit;
-}
-
-static unsigned queue_of_cpu(unsigned cpu)
-{
-    return cpu;
-}
-
-static unsigned queue_of_unit(const struct sched_unit *unit)
-{
-    for (unsigned cpu = 0; cpu < sched_machine.cpu_count && !list_empty(&unit->link); cpu++)
-        for_each_in_list (queued, &cpus[cpu].queue, struct sched_unit, link)
-            if (queued == unit)
-                return cpu;
-    return unit->cpu;
 }
 
 const struct scheduler credit_scheduler = {
     .wake = wake,
     .pick = pick,
     .init = init,
-    .add = add,
     .adjust = adjust,
-    .credit = credit_of,
-    .queue_of_cpu = queue_of_cpu,
-    .queue_of_unit = queue_of_unit,
+    .has_credit = true,
 };

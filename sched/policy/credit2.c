@@ -17,7 +17,7 @@ void credit2_burn(struct sched_unit *unit, i64 now)
     i64 time = now - own->charged, weight = unit->domain->weight;
     i64 scaled = MIN(time, LONGEST_BURN) * heaviest(unit) + own->remainder;
 
-    own->credit = MAX(own->credit - scaled / weight, CREDIT_FLOOR);
+    unit->credit = MAX(unit->credit - scaled / weight, CREDIT_FLOOR);
     own->remainder = scaled % weight;
     own->budget -= unit->domain->cap ? time : 0;
     own->charged = now;
@@ -27,21 +27,21 @@ static i64 head_credit(const struct runqueue *runqueue)
 {
     return list_empty(&runqueue->queue)
                ? CREDIT_IDLE
-               : c2(CONTAINER_OF(runqueue->queue.next, struct sched_unit, link))->credit;
+               : CONTAINER_OF(runqueue->queue.next, struct sched_unit, link)->credit;
 }
 
 /* Everyone gains alike, so the queue keeps its order. */
 static void reset_credit(struct runqueue *runqueue, const struct sched_unit *chosen, i64 now)
 {
-    i64 gain = c2(chosen)->credit == CREDIT_FLOOR ? 2 * CREDIT_START : CREDIT_START;
+    i64 gain = chosen->credit == CREDIT_FLOOR ? 2 * CREDIT_START : CREDIT_START;
     unsigned max_weight = 1;
 
-    for_each_in_list (own, &runqueue->members, struct credit2_unit, member) {
-        if (own->unit->running)
-            credit2_burn(own->unit, now);
-        own->credit = MIN(own->credit + gain, CREDIT_MOST);
-        if (own->unit->runnable)
-            max_weight = MAX(max_weight, own->unit->domain->weight);
+    for_each_in_list (unit, &runqueue->members, struct sched_unit, member) {
+        if (unit->running)
+            credit2_burn(unit, now);
+        unit->credit = MIN(unit->credit + gain, CREDIT_MOST);
+        if (unit->runnable)
+            max_weight = MAX(max_weight, unit->domain->weight);
     }
     runqueue->max_weight = max_weight;
     runqueue->resets++;
@@ -50,12 +50,11 @@ static void reset_credit(struct runqueue *runqueue, const struct sched_unit *cho
 /* Until its credit falls to that of the next in line, or to nothing. */
 static i64 slice(const struct sched_unit *unit, i64 now)
 {
-    const struct credit2_unit *own = c2(unit);
-    i64 lead = own->credit - MAX(head_credit(own->runqueue), 0);
+    i64 lead = unit->credit - MAX(head_credit(c2(unit)->runqueue), 0);
     i64 time = lead * unit->domain->weight / heaviest(unit);
 
     if (unit->domain->cap)
-        time = MIN(time, own->budget);
+        time = MIN(time, c2(unit)->budget);
     time = MIN(time, OPTIONS.shortcuts ? 10 * MILLISECOND : 2 * MILLISECOND);
     return MAX(time, MAX(sched_grace(unit, now), SLICE_LEAST));
 }
@@ -64,14 +63,13 @@ static i64 slice(const struct sched_unit *unit, i64 now)
 static struct sched_unit *challenger(struct credit2_cpu *cpu, const struct sched_unit *incumbent,
                                      bool last_resort, i64 now)
 {
-    i64 to_beat = incumbent ? c2(incumbent)->credit : CREDIT_IDLE;
+    i64 to_beat = incumbent ? incumbent->credit : CREDIT_IDLE;
     struct sched_unit *best = NULL;
 
     for_each_in_list (unit, &cpu->runqueue->queue, struct sched_unit, link) {
-        const struct credit2_unit *own = c2(unit);
         bool stranger = unit->cpu != cpu->id || !cpuset_has(&unit->soft, cpu->id);
 
-        if (best || own->credit <= to_beat) {
+        if (best || unit->credit <= to_beat) {
             if (OPTIONS.shortcuts)
                 break;
             continue;
@@ -79,7 +77,7 @@ static struct sched_unit *challenger(struct credit2_cpu *cpu, const struct sched
         if (!may_take(cpu, unit, last_resort))
             continue;
         if (to_beat > CREDIT_FLOOR && stranger &&
-            own->credit - to_beat < OPTIONS.migrate_resist_us * MICROSECOND)
+            unit->credit - to_beat < OPTIONS.migrate_resist_us * MICROSECOND)
             continue;
         if (budget_draw(cpu, unit, now))
             best = unit;
@@ -137,18 +135,8 @@ static bool evict(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now)
     if (!home)
         return false;
     runqueue_insert(unit);
-    tickle_claim(home, unit, now);
+    tickle_promise(home, unit, true, now);
     return true;
-}
-
-static void start(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now)
-{
-    struct credit2_unit *own = c2(unit);
-
-    runqueue_remove(unit);
-    own->charged = now;
-    if (unit->cpu != cpu->id)
-        own->credit = MIN(own->credit + MIGRANT_BONUS, CREDIT_MOST);
 }
 
 /* Finds new places for the unit that has stopped, and for one that the CPU has passed over. */
@@ -170,18 +158,15 @@ static void see_off(struct sched_unit *stopped, struct sched_unit *passed_over, 
     }
 }
 
-/* While a CPU counts as tickled, nothing picks it for another unit. */
-static void set_tickled(struct credit2_cpu *cpu, bool tickled)
-{
-    cpuset_put(&credit2.tickled, cpu->id, tickled);
-    tickle_update_core(cpu);
-}
-
 static void hand_over(struct credit2_cpu *cpu, struct sched_unit *current, struct sched_unit *next,
                       i64 now)
 {
-    if (next && next != current)
-        start(cpu, next, now);
+    if (next && next != current) {
+        runqueue_remove(next);
+        c2(next)->charged = now;
+        if (next->cpu != cpu->id)
+            next->credit = MIN(next->credit + MIGRANT_BONUS, CREDIT_MOST);
+    }
     sched_commit(cpu->id, next, now);
     cpuset_put(&credit2.idle, cpu->id, !next);
     cpuset_put(&credit2.displaced, cpu->id, next && !cpuset_has(&next->soft, cpu->id));
@@ -194,10 +179,10 @@ static void hand_over(struct credit2_cpu *cpu, struct sched_unit *current, struc
 
     /* An idle CPU is open to offers at once; a busy one not from the unit that it has just left. */
     if (!next)
-        set_tickled(cpu, false);
+        tickle_mark(cpu, false);
     see_off(current == next ? NULL : current, passed_over, now);
     if (next)
-        set_tickled(cpu, false);
+        tickle_mark(cpu, false);
     else if (OPTIONS.balance_soft)
         tickle_recall(cpu->id);
 }
@@ -207,14 +192,14 @@ static struct sched_choice pick(unsigned id, struct sched_unit *current, bool yi
     struct credit2_cpu *cpu = &credit2.cpus[id];
 
     budget_renew(cpu, now);
-    set_tickled(cpu, true);
+    tickle_mark(cpu, true);
 
     struct sched_unit *next = choose(cpu, current ? review(cpu, current, now) : NULL, yield, now);
     if (next && next == current && evict(cpu, next, now))
         next = choose(cpu, NULL, false, now);
     hand_over(cpu, current, next, now);
 
-    if (next && c2(next)->credit <= 0 && head_credit(cpu->runqueue) <= 0) {
+    if (next && next->credit <= 0 && head_credit(cpu->runqueue) <= 0) {
         reset_credit(cpu->runqueue, next, now);
         balance(cpu->runqueue, now);
     }
@@ -234,8 +219,7 @@ static void add(struct sched_unit *unit, i64 now)
 {
     struct credit2_unit *own = c2(unit);
 
-    own->unit = unit;
-    own->credit = CREDIT_START;
+    unit->credit = CREDIT_START;
     load_average(&own->load, now);
     own->load.average = 1L << (OPTIONS.load_precision_shift - 1); /* a guess: half busy */
     runqueue_place(unit, now);
@@ -262,30 +246,13 @@ static void adjust(struct sched_unit *unit, i64 now)
     budget_adjust(unit->domain, now);
 }
 
-static i64 credit_of(const struct sched_unit *unit)
-{
-    return c2(unit)->credit;
-}
-
-static unsigned queue_of_cpu(unsigned cpu)
-{
-    return credit2.cpus[cpu].runqueue->id;
-}
-
-static unsigned queue_of_unit(const struct sched_unit *unit)
-{
-    return c2(unit)->runqueue->id;
-}
-
 const struct scheduler credit2_scheduler = {
     .wake = wake,
     .pick = pick,
     .init = runqueues_init,
     .add = add,
     .adjust = adjust,
-    .credit = credit_of,
-    .queue_of_cpu = queue_of_cpu,
-    .queue_of_unit = queue_of_unit,
     .has_caps = true,
     .has_soft_affinity = true,
+    .has_credit = true,
 };

@@ -55,8 +55,8 @@ static void check_unit(const struct vcpu *vcpu)
 {
     const struct credit2_unit *own = c2(&vcpu->unit);
 
-    if (own->credit < CREDIT_FLOOR || own->credit > CREDIT_MOST)
-        broken("credit", "%s.%u has %ld", VCPU(vcpu), own->credit);
+    if (vcpu->unit.credit < CREDIT_FLOOR || vcpu->unit.credit > CREDIT_MOST)
+        broken("credit", "%s.%u has %ld", VCPU(vcpu), vcpu->unit.credit);
     if ((vcpu->state == WAITING) == list_empty(&vcpu->unit.link))
         broken("queue", "%s.%u must be queued or parked just when it waits", VCPU(vcpu));
     if (vcpu->state == RUNNING && !cpuset_has(&own->runqueue->cpus, vcpu->cpu->id))
@@ -78,9 +78,9 @@ static unsigned check_queue(const struct runqueue *runqueue)
     unsigned length = 0;
 
     for_each_in_list (unit, &runqueue->queue, struct sched_unit, link) {
-        if (c2(unit)->credit > ceiling || c2(unit)->runqueue != runqueue)
+        if (unit->credit > ceiling || c2(unit)->runqueue != runqueue)
             broken("queue", "%s.%u is out of place", VCPU(vcpu_of(unit)));
-        ceiling = c2(unit)->credit;
+        ceiling = unit->credit;
         length++;
     }
     if (cpuset_has(&credit2.waiting, runqueue->id) != (length > 0))
@@ -93,11 +93,11 @@ static void check_runqueue(const struct runqueue *runqueue)
     unsigned queued = 0;
     i64 load = 0;
 
-    for_each_in_list (own, &runqueue->members, struct credit2_unit, member) {
-        if (own->runqueue != runqueue)
-            broken("queue", "%s.%u is in the wrong runqueue", VCPU(vcpu_of(own->unit)));
-        queued += is_queued(own->unit);
-        load += own->load.now;
+    for_each_in_list (unit, &runqueue->members, struct sched_unit, member) {
+        if (c2(unit)->runqueue != runqueue || unit->queue != runqueue->id)
+            broken("queue", "%s.%u is in the wrong runqueue", VCPU(vcpu_of(unit)));
+        queued += is_queued(unit);
+        load += c2(unit)->load.now;
     }
     if (check_queue(runqueue) != queued)
         broken("queue", "runqueue %u has lost a unit", runqueue->id);

@@ -138,7 +138,7 @@ START_TEST(credit_does_not_wrap_after_an_overrun_and_still_beats_idle)
 
     now += overruns[_i];
     ck_assert_ptr_eq(pick(0, UNIT_PREEMPTED), heavy);
-    ck_assert_int_eq(c2(light)->credit, CREDIT_FLOOR);
+    ck_assert_int_eq(light->credit, CREDIT_FLOOR);
     ck_assert_ptr_eq(pick(0, UNIT_BLOCKED), light);
 }
 END_TEST
@@ -151,7 +151,7 @@ START_TEST(one_reset_lifts_the_chosen_unit_out_of_debt)
     now += overruns[_i];
     ck_assert_ptr_eq(pick(0, UNIT_PREEMPTED), unit);
     ck_assert_uint_eq(resets(), 1);
-    ck_assert_int_gt(c2(unit)->credit, 0);
+    ck_assert_int_gt(unit->credit, 0);
 }
 END_TEST
 
@@ -211,7 +211,7 @@ START_TEST(a_reset_first_charges_units_that_run_elsewhere)
     pick(0, UNIT_PREEMPTED);
     ck_assert_uint_eq(resets(), 1);
     pick(1, UNIT_PREEMPTED);
-    ck_assert_int_eq(c2(elsewhere)->credit, CREDIT_MOST);
+    ck_assert_int_eq(elsewhere->credit, CREDIT_MOST);
 }
 END_TEST
 
@@ -226,7 +226,7 @@ START_TEST(tiny_bursts_are_charged_in_full)
         now += 1;
         pick(0, UNIT_BLOCKED);
     }
-    ck_assert_int_eq(c2(unit)->credit, CREDIT_START - 1500);
+    ck_assert_int_eq(unit->credit, CREDIT_START - 1500);
 }
 END_TEST
 
@@ -327,14 +327,14 @@ START_TEST(a_backward_step_of_the_clock_counts_as_nothing)
 
     run_for(15 * MS);
     pick(0, UNIT_PREEMPTED);
-    struct credit2_unit before = *c2(unit);
+    struct sched_unit before = *unit;
     now -= 3 * MS;
     pick(0, UNIT_PREEMPTED);
-    ck_assert_int_eq(c2(unit)->credit, before.credit);
-    ck_assert_int_eq(c2(unit)->load.average, before.load.average);
+    ck_assert_int_eq(unit->credit, before.credit);
+    ck_assert_int_eq(c2(unit)->load.average, c2(&before)->load.average);
     now += 4 * MS;
     pick(0, UNIT_PREEMPTED);
-    ck_assert_int_eq(c2(unit)->credit, before.credit - MS);
+    ck_assert_int_eq(unit->credit, before.credit - MS);
 }
 END_TEST
 
