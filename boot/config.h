@@ -13,6 +13,7 @@
 #define MAX_CPUS     64
 #define MAX_GUESTS   128
 #define MAX_VCPUS    32
+#define MAX_WEIGHT   65535
 #define NAME_SIZE    64
 #define PATH_SIZE    1024
 #define CMDLINE_SIZE 1024
@@ -86,10 +87,5 @@ bool config_parse(struct config *config, const char *file, const u8 *text, size_
 /* Reads a list such as "0-3,^1" or "all", leaving out CPUs that do not exist. */
 bool config_parse_cpus(cpuset_t *set, const char *text, unsigned cpu_count);
 
-/* The `index`th option that is not at its default and that the chosen scheduler ignores, or NULL.
- */
+/* The `index`th option that is not at its default and that the scheduler ignores, or NULL. */
 const char *config_ignored_option(const struct options *options, unsigned index);
-
-/* Name and value of each option, from index 0, as they could be written. NULL past the last. */
-const char *config_show_option(const struct options *options, unsigned index, char *value,
-                               size_t size);

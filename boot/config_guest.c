@@ -4,28 +4,30 @@
 
 #define KEY(name, member, ...) SETTING(name, struct guest_draft, member, __VA_ARGS__)
 
-static const struct setting keys[] = {
-    KEY("name", guest.name, VALUE_TEXT),
-    KEY("type", guest.type, VALUE_CHOICE, .initial = "pv", .choices = "pv, pvh"),
-    KEY("interface", guest.interface, VALUE_CHOICE, .initial = "xen", .choices = "xen, kvm"),
-    KEY("kernel", guest.kernel, VALUE_TEXT),
-    KEY("ramdisk", guest.ramdisk, VALUE_TEXT),
-    KEY("cmdline", guest.cmdline, VALUE_TEXT),
-    KEY("root", root, VALUE_TEXT),
-    KEY("extra", extra, VALUE_TEXT),
-    KEY("memory", guest.memory, VALUE_MEMORY, .initial = "32"),
-    KEY("vcpus", guest.vcpus, VALUE_NUMBER, .initial = "1", .min = 1, .max = MAX_VCPUS),
-    KEY("cpus", hard, VALUE_CPUS, .initial = "all"),
-    KEY("cpus_soft", soft, VALUE_CPUS, .initial = "all"),
-    KEY("cpu_weight", guest.weight, VALUE_NUMBER, .initial = "256", .min = 1, .max = 65535),
-    KEY("cap", guest.cap, VALUE_NUMBER, .initial = "0", .max = 100 * MAX_VCPUS),
-    KEY("on_crash", guest.on_crash, VALUE_CHOICE, .initial = "destroy",
+const struct setting config_keys[] = {
+    KEY("name", guest.name, value_text),
+    KEY("type", guest.type, value_choice, .initial = "pv", .choices = "pv, pvh"),
+    KEY("interface", guest.interface, value_choice, .initial = "xen", .choices = "xen, kvm"),
+    KEY("kernel", guest.kernel, value_text),
+    KEY("ramdisk", guest.ramdisk, value_text),
+    KEY("cmdline", guest.cmdline, value_text),
+    KEY("root", root, value_text),
+    KEY("extra", extra, value_text),
+    KEY("memory", guest.memory, value_memory, .initial = "32"),
+    KEY("vcpus", guest.vcpus, value_number, .initial = "1", .min = 1, .max = MAX_VCPUS),
+    KEY("cpus", guest.hard, value_cpus, .initial = "all"),
+    KEY("cpus_soft", guest.soft, value_cpus, .initial = "all"),
+    KEY("cpu_weight", guest.weight, value_number, .initial = "256", .min = 1, .max = MAX_WEIGHT),
+    KEY("cap", guest.cap, value_number, .initial = "0", .max = 100 * MAX_VCPUS),
+    KEY("on_crash", guest.on_crash, value_choice, .initial = "destroy",
         .choices = "destroy, restart"),
-    KEY("on_reboot", guest.on_reboot, VALUE_CHOICE, .initial = "destroy",
+    KEY("on_reboot", guest.on_reboot, value_choice, .initial = "destroy",
         .choices = "destroy, restart"),
-    KEY("xpti", guest.xpti, VALUE_CHOICE, .choices = XPTI_CHOICES),
+    KEY("xpti", guest.xpti, value_choice, .choices = XPTI_CHOICES),
+    {0},
 };
-_Static_assert(COUNT_OF(keys) <= MAX_GUEST_KEYS, "each key has a place in guest_draft.given");
+_Static_assert(COUNT_OF(config_keys) <= MAX_GUEST_KEYS,
+               "each key has a place in guest_draft.given");
 
 /* Keys of xl.cfg for what Thimble lacks. Any other unknown key is taken for a misspelling. */
 static const char ignored_keys[] =
@@ -38,62 +40,60 @@ static const char ignored_keys[] =
     "stdvga/timer_mode/tsc_mode/usb/usbctrl/usbdev/usbdevice/uuid/vfb/vga/videoram/vif/viridian/"
     "vnc/vncconsole/vncdisplay/vnclisten/vncpasswd/vncunused/vnuma/vtpm/xen_platform_pci";
 
-const struct setting *config_guest_key(const char *name)
-{
-    return config_find(keys, COUNT_OF(keys), name);
-}
-
-void config_guest_start(struct reader *reader, struct guest_draft *draft)
+void config_guest_start(struct guest_draft *draft)
 {
     memset(draft, 0, sizeof(*draft));
-    config_store_initial(reader, keys, COUNT_OF(keys), draft);
-    draft->start = reader->place;
-    reader->draft = draft;
+    config_store_initial(config_keys, draft);
+    draft->start = reader.place;
+    reader.draft = draft;
 }
 
-static bool take_unknown_key(struct reader *reader, const char *name)
+static bool take_unknown_key(const char *name)
 {
-    if (config_choice_index(ignored_keys, name) >= 0) {
-        config_warn(reader, "%s has no meaning in Thimble and is ignored", name);
-        return true;
-    }
-    if (config_option(name))
-        return config_refuse(reader, "%s is not a guest key; give it as a hypervisor option", name);
-    return config_refuse(reader, "unknown key \"%s\"; the nearest is %s", name,
-                         config_nearest(keys, COUNT_OF(keys), name));
+    if (config_choice_index(ignored_keys, name) >= 0)
+        return config_warn("%s has no meaning in Thimble and is ignored", name);
+    if (config_find(config_options, name))
+        return config_refuse("%s is not a guest key; give it as a hypervisor option", name);
+    return config_refuse("unknown key \"%s\"; the nearest is %s", name,
+                         config_nearest(config_keys, name));
 }
 
-bool config_guest_set(struct reader *reader)
+bool config_guest_set(void)
 {
-    const struct statement *statement = &reader->statement;
-    const struct setting *key = config_guest_key(statement->key);
+    const struct statement *statement = &reader.statement;
+    const struct setting *key = config_find(config_keys, statement->key);
 
     if (!key)
-        return take_unknown_key(reader, statement->key);
-    if (statement->list && key->kind != VALUE_CPUS)
-        return config_refuse(reader, "%s takes one value, not a list", key->name);
-    if (statement->kind == STATEMENT_APPEND && key->kind != VALUE_TEXT)
-        return config_refuse(reader, "+= only adds to text; set %s with =", key->name);
+        return take_unknown_key(statement->key);
+    if (statement->list && key->read != value_cpus)
+        return config_refuse("%s takes one value, not a list", key->name);
+    if (statement->kind == STATEMENT_APPEND && key->read != value_text)
+        return config_refuse("+= only adds to text; set %s with =", key->name);
 
-    struct place *given = &reader->draft->given[key - keys];
-    if (given->file && statement->kind == STATEMENT_SET && !reader->overriding)
-        config_warn(reader, "%s is given twice; the last wins", key->name);
-    *given = reader->place;
-    return config_store(reader, key, reader->draft, statement->value);
+    struct place *given = &reader.draft->given[key - config_keys];
+    if (given->file && statement->kind == STATEMENT_SET && !reader.overriding)
+        config_warn("%s is given twice; the last wins", key->name);
+    *given = reader.place;
+    reader.draft->listed[key - config_keys] = statement->list ? statement->items : 0;
+    return config_store(key, reader.draft, statement->value);
 }
 
-/* Its file is NULL if the key was not given. */
-const struct place *config_guest_given(const struct guest_draft *draft, const char *key)
+static size_t key_index(const char *key)
 {
-    return &draft->given[config_guest_key(key) - keys];
+    return config_find(config_keys, key) - config_keys;
+}
+
+bool config_guest_gives(const struct guest_draft *draft, const char *key)
+{
+    return draft->given[key_index(key)].file;
 }
 
 /* Makes messages point to where `key` was given, or else to the guest. Tells whether it was. */
-static bool point_at(struct reader *reader, const char *key)
+static bool point_at(const char *key)
 {
-    struct place given = *config_guest_given(reader->draft, key);
+    struct place given = reader.draft->given[key_index(key)];
 
-    reader->place = given.file ? given : reader->draft->start;
+    reader.place = given.file ? given : reader.draft->start;
     return given.file;
 }
 
@@ -107,126 +107,103 @@ static bool has_control_character(const char *text)
 }
 
 /* On the serial line "NAME| " marks a guest's output, and "(thimble) " the hypervisor's. */
-static bool check_name(struct reader *reader, const char *name)
+static bool check_name(const char *name)
 {
-    bool usable = name[0] && name[0] != '(' && !has_control_character(name);
-
-    for (const char *c = name; *c; c++)
-        usable = usable && *c != '|' && *c != '\\';
-    point_at(reader, "name");
-    if (!usable)
-        return config_refuse(reader,
-                             "name cannot be \"%s\"; give one that is not empty, does not "
+    point_at("name");
+    if (!name[0] || name[0] == '(' || name[strcspn(name, "|\\")] || has_control_character(name))
+        return config_refuse("name cannot be \"%s\"; give one that is not empty, does not "
                              "start with ( and has no |, \\ or control character",
                              name);
-    for (unsigned i = 0; i < reader->config->guest_count; i++)
-        if (!strcmp(reader->config->guests[i].name, name))
-            return config_refuse(reader, "two guests are named \"%s\"; rename one", name);
+    for (unsigned i = 0; i < reader.config->guest_count; i++)
+        if (!strcmp(reader.config->guests[i].name, name))
+            return config_refuse("two guests are named \"%s\"; rename one", name);
     return true;
 }
 
-static bool check_path(struct reader *reader, const char *key, const char *path, unsigned *line)
+static bool check_path(const char *key, const char *path, unsigned *line)
 {
-    *line = point_at(reader, key) ? reader->place.line : 0;
+    *line = point_at(key) ? reader.place.line : 0;
     return !has_control_character(path) ||
-           config_refuse(reader, "%s has a control character; write / between folders", key);
+           config_refuse("%s has a control character; write / between folders", key);
 }
 
-static bool check_images(struct reader *reader, struct guest_draft *draft)
+static bool check_keys(struct guest_config *guest)
 {
-    point_at(reader, "interface");
-    if (draft->guest.interface == INTERFACE_KVM && draft->guest.type != TYPE_PVH)
-        return config_refuse(reader,
-                             "only a PVH guest can use KVM's interface; add type = \"pvh\"");
-    point_at(reader, "kernel");
-    if (!draft->guest.kernel[0])
-        return config_refuse(reader, "this guest has no kernel; add kernel = \"FILE\"");
-    return check_path(reader, "kernel", draft->guest.kernel, &draft->guest.kernel_line) &&
-           check_path(reader, "ramdisk", draft->guest.ramdisk, &draft->guest.ramdisk_line);
-}
-
-static bool check_cap(struct reader *reader, const struct guest_config *guest)
-{
-    point_at(reader, "cap");
+    point_at("interface");
+    if (guest->interface == INTERFACE_KVM && guest->type != TYPE_PVH)
+        return config_refuse("only a PVH guest can use KVM's interface; add type = \"pvh\"");
+    point_at("kernel");
+    if (!guest->kernel[0])
+        return config_refuse("this guest has no kernel; add kernel = \"FILE\"");
+    if (!check_path("kernel", guest->kernel, &guest->kernel_line) ||
+        !check_path("ramdisk", guest->ramdisk, &guest->ramdisk_line))
+        return false;
+    point_at("cap");
     return guest->cap <= 100 * guest->vcpus ||
-           config_refuse(reader, "cap cannot be %u with vcpus = %u; give 0 (none) to %u",
-                         guest->cap, guest->vcpus, 100 * guest->vcpus);
+           config_refuse("cap cannot be %u with vcpus = %u; give 0 (none) to %u", guest->cap,
+                         guest->vcpus, 100 * guest->vcpus);
 }
 
-static bool fold_cmdline(struct reader *reader, struct guest_draft *draft)
+static bool fold_cmdline(struct guest_draft *draft)
 {
     const char *root = draft->root, *extra = draft->extra;
     const char *prefix = root[0] ? "root=" : "", *gap = root[0] && extra[0] ? " " : "";
     size_t length = strlen(prefix) + strlen(root) + strlen(gap) + strlen(extra);
 
-    if (point_at(reader, "cmdline")) {
-        if (length)
-            config_warn(reader, "cmdline is given, so root and extra are ignored");
-        return true;
-    }
-    point_at(reader, extra[0] ? "extra" : "root");
+    if (point_at("cmdline"))
+        return !length || config_warn("cmdline is given, so root and extra are ignored");
+    point_at(extra[0] ? "extra" : "root");
     if (length >= CMDLINE_SIZE)
-        return config_refuse(reader, "root and extra make %zu bytes; shorten them to %d", length,
+        return config_refuse("root and extra make %zu bytes; shorten them to %d", length,
                              CMDLINE_SIZE - 1);
     format(draft->guest.cmdline, CMDLINE_SIZE, "%s%s%s%s", prefix, root, gap, extra);
     return true;
 }
 
-static void point_at_affinity(struct reader *reader, const char *key, unsigned listed)
+static void point_at_affinity(const char *key)
 {
-    unsigned vcpus = reader->draft->guest.vcpus;
+    unsigned vcpus = reader.draft->guest.vcpus, listed = reader.draft->listed[key_index(key)];
 
-    point_at(reader, key);
+    point_at(key);
     if (listed > vcpus)
-        config_warn(reader,
-                    "%s has %u items, one for each vCPU, but vcpus = %u; "
-                    "the rest are ignored",
-                    key, listed, vcpus);
+        config_warn("%s has %u items, one for each vCPU, but vcpus = %u; the rest are ignored", key,
+                    listed, vcpus);
 }
 
-static bool settle_affinity(struct reader *reader, struct guest_draft *draft)
+static bool settle_affinity(struct guest_config *guest)
 {
-    struct guest_config *guest = &draft->guest;
     bool warned = false;
 
-    point_at_affinity(reader, "cpus", draft->hard.listed);
-    for (unsigned vcpu = 0; vcpu < guest->vcpus; vcpu++) {
-        guest->hard[vcpu] = draft->hard.sets[vcpu];
+    point_at_affinity("cpus");
+    for (unsigned vcpu = 0; vcpu < guest->vcpus; vcpu++)
         if (cpuset_empty(guest->hard[vcpu]))
-            return config_refuse(reader,
-                                 "cpus leaves vCPU %u with no CPU that exists; "
-                                 "choose from 0 to %u",
-                                 vcpu, reader->cpu_count - 1);
-    }
-    point_at_affinity(reader, "cpus_soft", draft->soft.listed);
+            return config_refuse("cpus leaves vCPU %u with no CPU that exists; choose from 0 to %u",
+                                 vcpu, reader.cpu_count - 1);
+    point_at_affinity("cpus_soft");
     for (unsigned vcpu = 0; vcpu < guest->vcpus; vcpu++) {
-        cpuset_t soft = draft->soft.sets[vcpu];
-        if (!warned && cpuset_empty(cpuset_and(soft, guest->hard[vcpu]))) {
-            config_warn(reader,
-                        "cpus_soft has no effect on vCPU %u: it names no CPU that the "
-                        "vCPU may run on",
-                        vcpu);
-            warned = true;
-        }
-        guest->soft[vcpu] = cpuset_empty(soft) ? cpuset_below(reader->cpu_count) : soft;
+        if (!warned && !cpuset_meets(guest->soft[vcpu], guest->hard[vcpu]))
+            warned = config_warn("cpus_soft has no effect on vCPU %u: it names no CPU that the "
+                                 "vCPU may run on",
+                                 vcpu);
+        if (cpuset_empty(guest->soft[vcpu]))
+            guest->soft[vcpu] = cpuset_below(reader.cpu_count);
     }
     return true;
 }
 
 /* Adds the guest to the configuration, whose options must be final. */
-bool config_guest_finish(struct reader *reader, struct guest_draft *draft)
+bool config_guest_finish(struct guest_draft *draft)
 {
-    struct config *config = reader->config;
+    struct config *config = reader.config;
 
-    reader->draft = draft;
-    reader->place = draft->start;
+    reader.draft = draft;
+    reader.place = draft->start;
     if (config->guest_count == MAX_GUESTS)
-        return config_refuse(reader, "there are too many guests; the limit is %d", MAX_GUESTS);
-    if (!point_at(reader, "xpti"))
+        return config_refuse("there are too many guests; the limit is %d", MAX_GUESTS);
+    if (!point_at("xpti"))
         draft->guest.xpti = config->options.xpti;
-    if (!check_name(reader, draft->guest.name) || !check_images(reader, draft) ||
-        !check_cap(reader, &draft->guest) || !fold_cmdline(reader, draft) ||
-        !settle_affinity(reader, draft))
+    if (!check_name(draft->guest.name) || !check_keys(&draft->guest) || !fold_cmdline(draft) ||
+        !settle_affinity(&draft->guest))
         return false;
     config->guests[config->guest_count++] = draft->guest;
     return true;

@@ -20,20 +20,11 @@ bool config_same_name(const char *a, const char *b)
     return matches(a, strlen(a), b);
 }
 
-static size_t choice_length(const char *choice)
-{
-    size_t length = 0;
-
-    while (choice[length] && choice[length] != ',' && choice[length] != '/')
-        length++;
-    return length;
-}
-
 /* Returns -1 if `word` is none of them. */
 int config_choice_index(const char *choices, const char *word)
 {
     for (int index = 0;;) {
-        size_t length = choice_length(choices);
+        size_t length = strcspn(choices, ",/");
         if (matches(choices, length, word))
             return index;
         choices += length;
@@ -48,23 +39,23 @@ void config_choice_name(const char *choices, unsigned index, char *name, size_t 
 {
     for (; index && *choices; choices++)
         index -= *choices == ' ';
-    format(name, size, "%.*s", (int)choice_length(choices), choices);
+    format(name, size, "%.*s", (int)strcspn(choices, ",/"), choices);
 }
 
-const struct setting *config_find(const struct setting *table, size_t count, const char *name)
+const struct setting *config_find(const struct setting *table, const char *name)
 {
-    for (size_t i = 0; i < count; i++)
-        if (config_same_name(table[i].name, name))
-            return &table[i];
-    return NULL;
+    while (table->name && !config_same_name(table->name, name))
+        table++;
+    return table->name ? table : NULL;
 }
 
-/* Levenshtein's distance, one row at a time. `known` is shorter than KEY_SIZE. */
+/* Levenshtein's distance, one row at a time. */
 static unsigned edit_distance(const char *known, const char *typed)
 {
     unsigned row[KEY_SIZE];
     size_t length = strlen(known);
 
+    ASSERT(length < KEY_SIZE);
     for (size_t i = 0; i <= length; i++)
         row[i] = i;
     for (; *typed; typed++) {
@@ -78,12 +69,12 @@ static unsigned edit_distance(const char *known, const char *typed)
     return row[length];
 }
 
-const char *config_nearest(const struct setting *table, size_t count, const char *name)
+const char *config_nearest(const struct setting *table, const char *name)
 {
-    const char *best = table[0].name;
+    const char *best = table->name;
 
-    for (size_t i = 1; i < count; i++)
-        if (edit_distance(table[i].name, name) < edit_distance(best, name))
-            best = table[i].name;
+    for (; table->name; table++)
+        if (edit_distance(table->name, name) < edit_distance(best, name))
+            best = table->name;
     return best;
 }

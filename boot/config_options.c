@@ -6,29 +6,25 @@
 #define OPTION(name, member, ...) SETTING(name, struct options, member, __VA_ARGS__)
 
 #define AT(member) offsetof(struct options, member)
-#define SWITCH(name, member, first)                                                                \
-    OPTION(name, member, VALUE_CHOICE, .initial = #first, .choices = "off, on")
+#define CHOICE(name, member, first, names)                                                         \
+    OPTION(name, member, value_choice, .initial = #first, .choices = names)
+#define SWITCH(name, member, first) CHOICE(name, member, first, "off, on")
 #define NUMBER(name, member, first, low, high)                                                     \
-    OPTION(name, member, VALUE_NUMBER, .initial = #first, .min = low, .max = high)
+    OPTION(name, member, value_number, .initial = #first, .min = low, .max = high)
 
-static const struct setting table[] = {
-    OPTION("xpti", xpti, VALUE_CHOICE, .initial = "on", .choices = XPTI_CHOICES),
-    OPTION("xpti-skip-copy", xpti_skip_copy, VALUE_CHOICE, .initial = "auto",
-           .choices = "auto, on, off"),
-    OPTION("xpti-single-flush", xpti_single_flush, VALUE_CHOICE, .initial = "auto",
-           .choices = "auto, on, off"),
-    OPTION("pcid", pcid, VALUE_CHOICE, .initial = "xpti", .choices = "xpti, all/on, off"),
+const struct setting config_options[] = {
+    CHOICE("xpti", xpti, on, XPTI_CHOICES),
+    CHOICE("xpti-skip-copy", xpti_skip_copy, auto, "auto, on, off"),
+    CHOICE("xpti-single-flush", xpti_single_flush, auto, "auto, on, off"),
+    CHOICE("pcid", pcid, xpti, "xpti, all/on, off"),
     SWITCH("invpcid", invpcid, on),
-    OPTION("global-pages", global_pages, VALUE_CHOICE, .initial = "auto",
-           .choices = "auto, on, off"),
-    OPTION("tlb-flush", tlb_flush, VALUE_FLUSH, .initial = "auto",
-           .choices = "auto, full, range, ceiling:N, shift:N"),
-    OPTION("sched", sched.policy, VALUE_CHOICE, .initial = "credit2", .choices = SCHEDULER_NAMES),
-    OPTION("sched_ratelimit_us", sched.ratelimit_us, VALUE_NUMBER, .initial = "1000", .min = 100,
+    CHOICE("global-pages", global_pages, auto, "auto, on, off"),
+    OPTION("tlb-flush", tlb_flush, value_flush, .initial = "auto"),
+    CHOICE("sched", sched.policy, credit2, SCHEDULER_NAMES),
+    OPTION("sched_ratelimit_us", sched.ratelimit_us, value_number, .initial = "1000", .min = 100,
            .max = 500000, .or_zero = true),
     SWITCH("prompt-kick", sched.prompt_kick, on),
-    OPTION("credit2_runqueue", sched.runqueue, VALUE_CHOICE, .initial = "socket",
-           .choices = "cpu, core, socket, node, all"),
+    CHOICE("credit2_runqueue", sched.runqueue, socket, "cpu, core, socket, node, all"),
     NUMBER("sched_credit2_max_cpus_runqueue", sched.max_cpus_runqueue, 16, 1, CPUSET_SIZE),
     NUMBER("sched_credit2_migrate_resist", sched.migrate_resist_us, 500, 0, 1000000),
     NUMBER("credit2_balance_under", sched.balance_under, 0, -16, 8),
@@ -48,27 +44,16 @@ static const struct setting table[] = {
     SWITCH("trace", trace, off),
     SWITCH("trace-hypercalls", trace_hypercalls, on),
     NUMBER("trace-records", trace_records, 250000, 1, 10000000),
-    OPTION("duration", duration, VALUE_SECONDS, .initial = "0"),
+    OPTION("duration", duration, value_seconds, .initial = "0"),
+    {0},
 };
 
-void config_options_reset(struct reader *reader)
-{
-    config_store_initial(reader, table, COUNT_OF(table), &reader->config->options);
-}
-
-const struct setting *config_option(const char *name)
-{
-    return config_find(table, COUNT_OF(table), name);
-}
-
 /* NAME=VALUE, NAME or no-NAME. */
-static bool set_word(struct reader *reader, char *name)
+static bool set_word(char *name)
 {
-    char *equals = name;
+    char *equals = name + strcspn(name, "=");
     const char *value = "on";
 
-    while (*equals && *equals != '=')
-        equals++;
     if (*equals) {
         *equals = '\0';
         value = equals + 1;
@@ -78,13 +63,13 @@ static bool set_word(struct reader *reader, char *name)
         value = "off";
     }
 
-    const struct setting *option = config_option(name);
+    const struct setting *option = config_find(config_options, name);
     if (option)
-        return config_store(reader, option, &reader->config->options, value);
-    if (config_guest_key(name))
-        return config_refuse(reader, "%s is not a hypervisor option; set it for a guest", name);
-    return config_refuse(reader, "unknown option \"%s\"; the nearest is %s", name,
-                         config_nearest(table, COUNT_OF(table), name));
+        return config_store(option, &reader.config->options, value);
+    if (config_find(config_keys, name))
+        return config_refuse("%s is not a hypervisor option; set it for a guest", name);
+    return config_refuse("unknown option \"%s\"; the nearest is %s", name,
+                         config_nearest(config_options, name));
 }
 
 static const char *skip_spaces(const char *text)
@@ -94,7 +79,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-bool config_options_set(struct reader *reader, const char *words)
+bool config_options_set(const char *words)
 {
     while (*(words = skip_spaces(words))) {
         char word[WORD_SIZE];
@@ -102,46 +87,32 @@ bool config_options_set(struct reader *reader, const char *words)
 
         for (; (u8)*words > ' '; words++) {
             if (length == WORD_SIZE - 1)
-                return config_refuse(reader, "an option is too long; put spaces between options");
+                return config_refuse("an option is too long; put spaces between options");
             word[length++] = *words;
             /* Spaces around = do not end a word. */
             if (*words == '=' || *skip_spaces(words + 1) == '=')
                 words = skip_spaces(words + 1) - 1;
         }
         word[length] = '\0';
-        if (!set_word(reader, word))
+        if (!set_word(word))
             return false;
     }
     return true;
 }
 
-const char *config_show_option(const struct options *options, unsigned index, char *value,
-                               size_t size)
-{
-    if (index >= COUNT_OF(table))
-        return NULL;
-    config_show(&table[index], options, value, size);
-    return table[index].name;
-}
-
-static bool is_within(const struct setting *option, size_t first, size_t last)
-{
-    return option->offset >= first && option->offset <= last;
-}
-
 const char *config_ignored_option(const struct options *options, unsigned index)
 {
-    char policy[KEY_SIZE], value[KEY_SIZE];
+    struct options usual;
 
-    config_choice_name(SCHEDULER_NAMES, options->sched.policy, policy, sizeof(policy));
-    for (const struct setting *option = table; option < table + COUNT_OF(table); option++) {
-        const char *owner =
-            is_within(option, AT(sched.runqueue), AT(sched.idle_pull))                   ? "credit2"
-            : is_within(option, AT(sched.credit_slice_ms), AT(sched.migration_delay_us)) ? "credit"
-                                                                                         : policy;
+    config_store_initial(config_options, &usual);
+    for (const struct setting *option = config_options; option->name; option++) {
+        size_t at = option->offset;
+        const char *owner = at < AT(sched.credit_slice_ms) ? "credit2" : "credit";
 
-        config_show(option, options, value, sizeof(value));
-        if (strcmp(owner, policy) != 0 && strcmp(value, option->initial) != 0 && !index--)
+        if (at < AT(sched.runqueue) || at > AT(sched.migration_delay_us) ||
+            config_choice_index(SCHEDULER_NAMES, owner) == (int)options->sched.policy)
+            continue; /* it is every scheduler's, or this one's */
+        if (memcmp((const u8 *)options + at, (const u8 *)&usual + at, option->size) && !index--)
             return option->name;
     }
     return NULL;

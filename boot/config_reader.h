@@ -1,6 +1,6 @@
 /*
- * The parts of the configuration parser, for each other and for thimble-config.
- * A function that takes a reader and fails has reported why.
+ * The parts of the configuration parser, for each other, the monitor and the host's
+ * tools. They share one `reader`. A function that fails has reported why.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 #define VALUE_SIZE     8192
 #define MAX_GUEST_KEYS 24
 #define XPTI_CHOICES   "on, off, classic, naive"
+#define FLUSH_CHOICES  "auto, full, range, ceiling:N, shift:N"
 
 /* For messages. A command-line argument has a `file` and no line. */
 struct place {
@@ -30,67 +31,57 @@ struct statement {
 struct guest_draft {
     struct guest_config guest;
     char root[CMDLINE_SIZE], extra[CMDLINE_SIZE];
-    struct affinity_draft {
-        cpuset_t sets[MAX_VCPUS];
-        unsigned listed; /* 0 if one set serves every vCPU */
-    } hard, soft;
     struct place start, given[MAX_GUEST_KEYS];
+    unsigned listed[MAX_GUEST_KEYS]; /* how many items each key had; 0 unless it had a list */
 };
 
-struct reader {
+extern struct reader {
     struct config *config;
     unsigned cpu_count;
     config_report *report;
     /* Points `draft` at a fresh one. */
-    bool (*next_guest)(struct reader *reader);
+    bool (*next_guest)(void);
 
     struct guest_draft *draft;
     bool overriding; /* a key may be given again without a warning */
     struct place place;
     struct statement statement;
-    char message[VALUE_SIZE + 2 * PATH_SIZE];
-};
+} reader;
 
-enum value_kind {
-    VALUE_TEXT,
-    VALUE_NUMBER,
-    VALUE_CHOICE,
-    VALUE_MEMORY,
-    VALUE_SECONDS,
-    VALUE_CPUS,
-    VALUE_FLUSH,
-};
-
-/* A key or an option. It holds no pointers, so that its tables work at any load address. */
+/* A key or an option. A table of them ends in a row without a name. */
 struct setting {
-    char name[KEY_SIZE];
+    const char *name;
     unsigned offset, size;
-    enum value_kind kind;
-    char initial[16];
-    char choices[128]; /* in the order of their enum; "all/on" is two names for one */
+    bool (*read)(const struct setting *setting, void *field, const char *text);
+    const char *initial;
+    const char *choices; /* in the order of their enum; "all/on" is two names for one */
     i32 min, max;
     bool or_zero; /* besides that range */
 };
-#define SETTING(name_, type, member, ...)                                                          \
+#define SETTING(name, type, member, ...)                                                           \
     {                                                                                              \
-        .name = name_, .offset = offsetof(type, member), .size = sizeof(((type *)0)->member),      \
-        .kind = __VA_ARGS__                                                                        \
+        name, offsetof(type, member), sizeof(((type *)0)->member), .read = __VA_ARGS__             \
     }
 
-/* config.c */
-bool config_refuse(struct reader *reader, const char *text, ...) PRINTF(2, 3);
-void config_warn(struct reader *reader, const char *text, ...) PRINTF(2, 3);
-bool config_read(struct reader *reader, const char *file, const u8 *text, size_t size);
+extern const struct setting config_options[], config_keys[];
+
+/* config.c. Saying an error gives false, and saying a warning true. */
+enum severity { CONFIG_WARNING, CONFIG_ERROR };
+bool config_say(enum severity severity, struct place place, const char *text, ...) PRINTF(3, 4);
+#define config_refuse(...) config_say(CONFIG_ERROR, reader.place, __VA_ARGS__)
+#define config_warn(...)   config_say(CONFIG_WARNING, reader.place, __VA_ARGS__)
+#define config_refuse_value(setting, text, remedy, ...)                                            \
+    config_refuse("%s cannot be \"%s\"; " remedy, (setting)->name, text, ##__VA_ARGS__)
+bool config_read(const char *file, const u8 *text, size_t size);
 
 /* config_scan.c */
 struct scanner {
-    struct reader *reader;
     const u8 *next, *end;
     enum { ENCODING_UTF8, ENCODING_UTF16_LE, ENCODING_UTF16_BE } encoding;
     i32 c; /* the code point at `place` */
     struct place place;
 };
-void config_scan_start(struct scanner *in, struct reader *reader, const u8 *text, size_t size);
+void config_scan_start(struct scanner *in, const u8 *text, size_t size);
 bool config_scan_statement(struct scanner *in);
 bool config_scan_value(struct scanner *in);
 
@@ -98,24 +89,22 @@ bool config_scan_value(struct scanner *in);
 bool config_same_name(const char *a, const char *b);
 int config_choice_index(const char *choices, const char *word);
 void config_choice_name(const char *choices, unsigned index, char *name, size_t size);
-const struct setting *config_find(const struct setting *table, size_t count, const char *name);
-const char *config_nearest(const struct setting *table, size_t count, const char *name);
+const struct setting *config_find(const struct setting *table, const char *name);
+const char *config_nearest(const struct setting *table, const char *name);
 
-/* config_value.c: `record` is the structure that the setting's offset is counted in. */
-bool config_store(struct reader *reader, const struct setting *setting, void *record,
-                  const char *text);
-void config_store_initial(struct reader *reader, const struct setting *table, size_t count,
-                          void *record);
-void config_show(const struct setting *setting, const void *record, char *text, size_t size);
+/* config_value.c: the kinds of value. `record` is what the setting's offset is counted in. */
+typedef bool value_kind(const struct setting *setting, void *field, const char *text);
+value_kind value_text, value_number, value_choice, value_memory, value_seconds, value_cpus,
+    value_flush;
+bool config_store(const struct setting *setting, void *record, const char *text);
+void config_store_initial(const struct setting *table, void *record);
+void config_show_flush(struct flush_policy policy, char *text, size_t size);
 
 /* config_options.c */
-void config_options_reset(struct reader *reader);
-bool config_options_set(struct reader *reader, const char *words);
-const struct setting *config_option(const char *name);
+bool config_options_set(const char *words);
 
 /* config_guest.c */
-void config_guest_start(struct reader *reader, struct guest_draft *draft);
-bool config_guest_set(struct reader *reader);
-bool config_guest_finish(struct reader *reader, struct guest_draft *draft);
-const struct setting *config_guest_key(const char *name);
-const struct place *config_guest_given(const struct guest_draft *draft, const char *key);
+void config_guest_start(struct guest_draft *draft);
+bool config_guest_set(void);
+bool config_guest_finish(struct guest_draft *draft);
+bool config_guest_gives(const struct guest_draft *draft, const char *key);

@@ -4,6 +4,8 @@
 enum { END_OF_TEXT = -1, NOT_TEXT = -2 };
 enum { BYTE_ORDER_MARK = 0xfeff, NO_BREAK_SPACE = 0xa0 };
 
+static struct statement *const out = &reader.statement;
+
 static i32 next_utf8(struct scanner *in)
 {
     i32 c = *in->next++;
@@ -62,10 +64,10 @@ static void advance(struct scanner *in)
     in->place.column += last != BYTE_ORDER_MARK;
 }
 
-void config_scan_start(struct scanner *in, struct reader *reader, const u8 *text, size_t size)
+void config_scan_start(struct scanner *in, const u8 *text, size_t size)
 {
-    *in = (struct scanner){.reader = reader, .next = text, .end = text + size};
-    in->place = (struct place){.file = reader->place.file, .line = 1};
+    *in = (struct scanner){.next = text, .end = text + size};
+    in->place = (struct place){.file = reader.place.file, .line = 1};
 
     /* Without a byte order mark, UTF-16 shows in the zero half of its first character. */
     if (size >= 2 && ((text[0] == 0xff && text[1] == 0xfe) || !text[1]))
@@ -95,12 +97,6 @@ static bool ends_statement(i32 c)
     return ends_line(c) || c == ';' || c == '#';
 }
 
-static bool refuse_at(struct scanner *in, struct place place, const char *problem)
-{
-    in->reader->place = place;
-    return config_refuse(in->reader, "%s", problem);
-}
-
 /* Some characters explain the trouble better than what was expected in their place. */
 static bool refuse_here(struct scanner *in, const char *problem)
 {
@@ -108,7 +104,7 @@ static bool refuse_here(struct scanner *in, const char *problem)
         problem = "this is not UTF-8 or UTF-16 text; save the file as UTF-8";
     else if (is_curly_quote(in->c))
         problem = "a curly quote; use a straight one (\")";
-    return refuse_at(in, in->place, problem);
+    return config_say(CONFIG_ERROR, in->place, "%s", problem);
 }
 
 static bool accept(struct scanner *in, i32 c)
@@ -137,7 +133,6 @@ static void skip_gaps(struct scanner *in, i32 separator)
 
 static bool put(struct scanner *in, i32 c)
 {
-    struct statement *out = &in->reader->statement;
     int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
 
     if (c == NOT_TEXT || out->length + more >= VALUE_SIZE)
@@ -164,9 +159,9 @@ static bool scan_string(struct scanner *in)
 
     for (advance(in); !accept(in, quote); advance(in)) {
         if (in->c == '\n' || in->c == END_OF_TEXT)
-            return refuse_at(in, opening,
-                             "this string is not closed; "
-                             "end it on the same line with the same straight quote");
+            return config_say(CONFIG_ERROR, opening,
+                              "this string is not closed; "
+                              "end it on the same line with the same straight quote");
         if (!(accept(in, '\\') ? scan_escape(in) : put(in, in->c)))
             return false;
     }
@@ -176,7 +171,6 @@ static bool scan_string(struct scanner *in)
 /* An = or a quote in a bare value most likely means two statements run together. */
 static bool scan_bare(struct scanner *in)
 {
-    struct statement *out = &in->reader->statement;
     size_t start = out->length;
 
     for (; !ends_statement(in->c); advance(in)) {
@@ -195,7 +189,7 @@ static bool scan_bare(struct scanner *in)
 
 static bool scan_item(struct scanner *in)
 {
-    in->reader->statement.items++;
+    out->items++;
     return (in->c == '"' || in->c == '\'' ? scan_string(in) : scan_bare(in)) && put(in, '\0');
 }
 
@@ -222,29 +216,24 @@ static bool scan_list(struct scanner *in)
         }
         skip_gaps(in, ',');
     }
-    return refuse_at(in, opening, "this list is not closed; put , between its items and ] last");
+    return config_say(CONFIG_ERROR, opening,
+                      "this list is not closed; put , between its items and ] last");
 }
 
-static bool scan_end(struct scanner *in)
+bool config_scan_value(struct scanner *in)
 {
+    skip_blanks(in);
+    out->length = out->items = 0;
+    out->list = in->c == '[';
+    if (!(out->list ? scan_list(in) : scan_item(in)))
+        return false;
     skip_blanks(in);
     return ends_statement(in->c) ||
            refuse_here(in, "expected the end of the line; check the quotes, or add ; between keys");
 }
 
-bool config_scan_value(struct scanner *in)
-{
-    struct statement *out = &in->reader->statement;
-
-    skip_blanks(in);
-    out->length = out->items = 0;
-    out->list = in->c == '[';
-    return (out->list ? scan_list(in) : scan_item(in)) && scan_end(in);
-}
-
 static bool scan_key(struct scanner *in)
 {
-    char *key = in->reader->statement.key;
     size_t length = 0;
 
     skip_blanks(in);
@@ -252,19 +241,17 @@ static bool scan_key(struct scanner *in)
         bool letter = (in->c | 0x20) >= 'a' && (in->c | 0x20) <= 'z';
         if (!letter && !(in->c >= '0' && in->c <= '9') && in->c != '_' && in->c != '-')
             break;
-        key[length++] = (char)in->c;
+        out->key[length++] = (char)in->c;
     }
-    key[length] = '\0';
+    out->key[length] = '\0';
     skip_blanks(in);
     return length || refuse_here(in, "expected KEY = VALUE; a comment starts with #");
 }
 
 bool config_scan_statement(struct scanner *in)
 {
-    struct statement *out = &in->reader->statement;
-
     skip_gaps(in, ';');
-    in->reader->place.line = in->place.line;
+    reader.place.line = in->place.line;
     if (in->c == END_OF_TEXT) {
         out->kind = STATEMENT_END;
         return true;

@@ -1,4 +1,4 @@
-/* Each kind of value, from text to its field and back. */
+/* Each kind of value, from text to its field. */
 #include "boot/config_reader.h"
 #include "kernel/format.h"
 
@@ -62,16 +62,12 @@ bool config_parse_cpus(cpuset_t *set, const char *text, unsigned cpu_count)
                 return false;
         }
         for (u64 cpu = first; cpu <= last && cpu < cpu_count; cpu++)
-            if (remove)
-                cpuset_remove(set, cpu);
-            else
-                cpuset_add(set, cpu);
+            cpuset_put(set, cpu, !remove);
     } while (accept(&text, ','));
     return !*text;
 }
 
-static bool store_number(struct reader *reader, const struct setting *setting, i32 *field,
-                         const char *text)
+bool value_number(const struct setting *setting, void *field, const char *text)
 {
     const char *rest = text;
     i64 sign = accept(&rest, '-') ? -1 : 1;
@@ -80,171 +76,112 @@ static bool store_number(struct reader *reader, const struct setting *setting, i
     i64 number = sign * (i64)size;
 
     if (!whole || number > setting->max || (number < setting->min && (number || !setting->or_zero)))
-        return config_refuse(reader, "%s cannot be \"%s\"; give %sa whole number from %d to %d",
-                             setting->name, text, setting->or_zero ? "0 or " : "", setting->min,
-                             setting->max);
-    *field = (i32)number;
+        return config_refuse_value(setting, text, "give %sa whole number from %d to %d",
+                                   setting->or_zero ? "0 or " : "", setting->min, setting->max);
+    *(i32 *)field = (i32)number;
     return true;
 }
 
-static bool store_choice(struct reader *reader, const struct setting *setting, void *field,
-                         const char *text)
+bool value_choice(const struct setting *setting, void *field, const char *text)
 {
     int truth = config_choice_index("false/no/0/disable, true/yes/1/enable", text);
     int index = config_choice_index(setting->choices, truth < 0 ? text : truth ? "on" : "off");
 
     if (index < 0)
-        return config_refuse(reader, "%s cannot be \"%s\"; choose from %s", setting->name, text,
-                             setting->choices);
+        return config_refuse_value(setting, text, "choose from %s", setting->choices);
     memcpy(field, &index, setting->size); /* a bool or an enum, low byte first */
     return true;
 }
 
-static bool store_memory(struct reader *reader, const struct setting *setting, u64 *field,
-                         const char *text)
+bool value_memory(const struct setting *setting, void *field, const char *text)
 {
+    static const char units[] = "k/kb/kib, m/mb/mib, g/gb/gib, t/tb/tib";
     const char *rest = text;
     u64 amount;
     int unit = -1;
 
     if (read_billionths(&rest, &amount))
-        unit = accept(&rest, '\0')
-                   ? 1
-                   : config_choice_index("k/kb/kib, m/mb/mib, g/gb/gib, t/tb/tib", rest);
+        unit = accept(&rest, '\0') ? 1 : config_choice_index(units, rest);
     if (unit < 0 || __builtin_mul_overflow(amount, BIT(10 * unit), &amount) || !amount ||
         amount % (KIB * BILLION) || amount / (KIB * BILLION) > MAX_MEMORY_MIB)
-        return config_refuse(reader,
-                             "%s cannot be \"%s\"; give whole MiB from 1 to %lu, "
-                             "such as 512, \"512M\" or \"2G\"",
-                             setting->name, text, MAX_MEMORY_MIB);
-    *field = amount / BILLION * KIB;
+        return config_refuse_value(setting, text,
+                                   "give whole MiB from 1 to %lu, such as 512, \"512M\" or \"2G\"",
+                                   MAX_MEMORY_MIB);
+    *(u64 *)field = amount / BILLION * KIB;
     return true;
 }
 
-static bool store_seconds(struct reader *reader, const struct setting *setting, i64 *field,
-                          const char *text)
+bool value_seconds(const struct setting *setting, void *field, const char *text)
 {
     const char *rest = text;
-    u64 nanoseconds;
 
-    if (!read_billionths(&rest, &nanoseconds) || (*rest && strcmp(rest, "s")))
-        return config_refuse(reader, "%s cannot be \"%s\"; give seconds, such as 10 or 0.5",
-                             setting->name, text);
-    *field = (i64)nanoseconds;
+    if (!read_billionths(&rest, field) || (*rest && strcmp(rest, "s")))
+        return config_refuse_value(setting, text, "give seconds, such as 10 or 0.5");
     return true;
 }
 
-static bool store_flush(struct reader *reader, const struct setting *setting,
-                        struct flush_policy *field, const char *text)
+bool value_flush(const struct setting *setting, void *field, const char *text)
 {
-    const char *rest = text;
+    const char *rest = text + strcspn(text, ":");
     char rule[KEY_SIZE];
     u64 number = 0;
 
-    while (*rest && *rest != ':')
-        rest++;
     format(rule, sizeof(rule), "%.*s%s", (int)(rest - text), text, *rest ? ":N" : "");
-    int index = config_choice_index(setting->choices, rule);
+    int index = config_choice_index(FLUSH_CHOICES, rule);
     if (index < 0 || (accept(&rest, ':') && !read_whole(&rest, &number)) || *rest)
-        return config_refuse(reader, "%s cannot be \"%s\"; choose from %s", setting->name, text,
-                             setting->choices);
+        return config_refuse_value(setting, text, "choose from " FLUSH_CHOICES);
     if (index == FLUSH_SHIFT && number > MAX_SHIFT)
-        return config_refuse(reader, "%s cannot be \"%s\"; give a shift from 0 to %d",
-                             setting->name, text, MAX_SHIFT);
-    *field = (struct flush_policy){index, number};
+        return config_refuse_value(setting, text, "give a shift from 0 to %d", MAX_SHIFT);
+    *(struct flush_policy *)field = (struct flush_policy){index, number};
     return true;
 }
 
-/* A list has its items in the reader's statement, of which `text` is the first. */
-static bool store_cpus(struct reader *reader, const struct setting *setting,
-                       struct affinity_draft *field, const char *text)
+void config_show_flush(struct flush_policy policy, char *text, size_t size)
 {
-    bool list = text == reader->statement.value && reader->statement.list;
+    config_choice_name(FLUSH_CHOICES, policy.rule, text, size);
 
-    field->listed = list ? reader->statement.items : 0;
+    size_t colon = strcspn(text, ":");
+    if (text[colon])
+        format(text + colon, size - colon, ":%u", policy.parameter);
+}
+
+/* A set for each vCPU. A list has its items in the statement, of which `text` is the first. */
+bool value_cpus(const struct setting *setting, void *field, const char *text)
+{
+    bool list = text == reader.statement.value && reader.statement.list;
+
     for (unsigned vcpu = 0; vcpu < MAX_VCPUS; vcpu++) {
-        const char *item = list && vcpu >= field->listed ? "all" : text;
-        if (!config_parse_cpus(&field->sets[vcpu], item, reader->cpu_count))
-            return config_refuse(reader,
-                                 "%s cannot be \"%s\"; name CPUs as in \"all\", \"2\" or "
-                                 "\"0-3,5,^1\"",
-                                 setting->name, item);
-        if (vcpu < field->listed)
+        if (list && vcpu >= reader.statement.items)
+            text = "all";
+        else if (list && vcpu)
             text += strlen(text) + 1;
+        if (!config_parse_cpus((cpuset_t *)field + vcpu, text, reader.cpu_count))
+            return config_refuse_value(setting, text,
+                                       "name CPUs as in \"all\", \"2\" or \"0-3,5,^1\"");
     }
     return true;
 }
 
-static bool store_text(struct reader *reader, const struct setting *setting, char *field,
-                       const char *text)
+bool value_text(const struct setting *setting, void *field, const char *text)
 {
-    size_t kept = reader->statement.kind == STATEMENT_APPEND ? strlen(field) : 0;
+    size_t kept = reader.statement.kind == STATEMENT_APPEND ? strlen(field) : 0;
 
     if (kept + strlen(text) >= setting->size)
-        return config_refuse(reader, "%s is %zu bytes long; shorten it to %u", setting->name,
+        return config_refuse("%s is %zu bytes long; shorten it to %u", setting->name,
                              kept + strlen(text), setting->size - 1);
-    memcpy(field + kept, text, strlen(text) + 1);
+    memcpy((char *)field + kept, text, strlen(text) + 1);
     return true;
 }
 
-bool config_store(struct reader *reader, const struct setting *setting, void *record,
-                  const char *text)
+bool config_store(const struct setting *setting, void *record, const char *text)
 {
-    void *field = (char *)record + setting->offset;
-
-    switch (setting->kind) {
-    case VALUE_NUMBER:
-        return store_number(reader, setting, field, text);
-    case VALUE_CHOICE:
-        return store_choice(reader, setting, field, text);
-    case VALUE_MEMORY:
-        return store_memory(reader, setting, field, text);
-    case VALUE_SECONDS:
-        return store_seconds(reader, setting, field, text);
-    case VALUE_FLUSH:
-        return store_flush(reader, setting, field, text);
-    case VALUE_CPUS:
-        return store_cpus(reader, setting, field, text);
-    default:
-        return store_text(reader, setting, field, text);
-    }
+    return setting->read(setting, (char *)record + setting->offset, text);
 }
 
-void config_store_initial(struct reader *reader, const struct setting *table, size_t count,
-                          void *record)
+void config_store_initial(const struct setting *table, void *record)
 {
-    for (size_t i = 0; i < count; i++) {
-        bool stored =
-            !table[i].initial[0] || config_store(reader, &table[i], record, table[i].initial);
+    for (; table->name; table++) {
+        bool stored = !table->initial || config_store(table, record, table->initial);
         ASSERT(stored);
-    }
-}
-
-static void show_seconds(i64 nanoseconds, char *text, size_t size)
-{
-    size_t length = format(text, size, "%ld.%09ld", nanoseconds / SECOND, nanoseconds % SECOND);
-
-    while (text[length - 1] == '0')
-        length--;
-    text[length - (text[length - 1] == '.')] = '\0';
-}
-
-/* For the kinds that options have. */
-void config_show(const struct setting *setting, const void *record, char *text, size_t size)
-{
-    const void *field = (const char *)record + setting->offset;
-    i32 number = 0;
-
-    memcpy(&number, field, MIN(setting->size, sizeof(number)));
-    if (setting->kind == VALUE_SECONDS)
-        show_seconds(*(const i64 *)field, text, size);
-    else if (setting->kind == VALUE_NUMBER)
-        format(text, size, "%d", number);
-    else
-        config_choice_name(setting->choices, number, text, size);
-
-    if (setting->kind == VALUE_FLUSH && number >= FLUSH_CEILING) {
-        size_t letter = strlen(text) - 1; /* the N */
-        format(text + letter, size - letter, "%u", ((const struct flush_policy *)field)->parameter);
     }
 }

@@ -77,4 +77,5 @@ void *memset(void *to, int byte, size_t size);
 int memcmp(const void *a, const void *b, size_t size);
 size_t strlen(const char *text);
 int strcmp(const char *a, const char *b);
+size_t strcspn(const char *text, const char *stops);
 #endif

@@ -58,3 +58,12 @@ int strcmp(const char *a, const char *b)
     }
     return (u8)*a - (u8)*b;
 }
+
+size_t strcspn(const char *text, const char *stops)
+{
+    for (size_t length = 0; text[length]; length++)
+        for (const char *stop = stops; *stop; stop++)
+            if (text[length] == *stop)
+                return length;
+    return strlen(text);
+}

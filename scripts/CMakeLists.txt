@@ -1,6 +1,6 @@
 # The launcher's view of the hypervisor's own configuration parser and kernel reader.
 file(GLOB PARSER_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/boot/config*.c")
-add_executable(thimble-config config_tool.c config_json.c ${PARSER_SOURCES}
+add_executable(thimble-config config_tool.c config_json.c config_show.c ${PARSER_SOURCES}
   ../kernel/elf.c ../kernel/format.c ../kernel/plan.c)
 target_compile_options(thimble-config PRIVATE -fno-strict-aliasing)
 

@@ -1,5 +1,6 @@
 #include "scripts/config_json.h"
 #include "boot/config_reader.h"
+#include "scripts/config_show.h"
 
 #include <stdio.h>
 
@@ -19,7 +20,7 @@ static void print_choice(const char *key, unsigned index)
 {
     char name[KEY_SIZE];
 
-    config_choice_name(config_guest_key(key)->choices, index, name, sizeof(name));
+    config_choice_name(config_find(config_keys, key)->choices, index, name, sizeof(name));
     print_text(", ", key, name);
 }
 

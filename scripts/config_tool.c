@@ -27,7 +27,6 @@ struct entry {
 static struct entry entries[MAX_GUESTS];
 static unsigned entry_count;
 static struct config config;
-static struct reader reader;
 
 static _Noreturn PRINTF(2, 0) void stop(int status, const char *text, va_list arguments)
 {
@@ -112,7 +111,7 @@ static void point_at_command_line(void)
 static struct entry *new_entry(void)
 {
     if (entry_count == MAX_GUESTS)
-        config_refuse(&reader, "there are too many guests; the limit is %d", MAX_GUESTS);
+        config_refuse("there are too many guests; the limit is %d", MAX_GUESTS);
     return &entries[entry_count++];
 }
 
@@ -123,11 +122,11 @@ static struct entry *latest_entry(const char *flag)
     return &entries[entry_count - 1];
 }
 
-static bool next_guest(struct reader *from)
+static bool next_guest(void)
 {
     struct guest_draft *draft = &new_entry()->draft;
 
-    config_guest_start(from, draft);
+    config_guest_start(draft);
     strcpy(draft->guest.name, "guest");
     return true;
 }
@@ -167,13 +166,13 @@ static void add_file(const char *path)
     if (!file || ferror(file))
         fail("%s: cannot read it: %s; check the path", path, strerror(errno));
     fclose(file);
-    config_read(&reader, path, text, size);
+    config_read(path, text, size);
     for (; entry < entries + entry_count; entry++) {
         struct guest_config *guest = &entry->draft.guest;
 
         rebase_path(guest->kernel, path, (int)(file_name - path));
         rebase_path(guest->ramdisk, path, (int)(file_name - path));
-        entry->named_by_file = config_guest_given(&entry->draft, "name")->file;
+        entry->named_by_file = config_guest_gives(&entry->draft, "name");
         if (!entry->named_by_file)
             name_after_file(guest->name, file_name);
     }
@@ -218,19 +217,19 @@ static void number_guests(void)
 static void take_raw_value(const char *value)
 {
     struct statement *statement = &reader.statement;
-    const struct setting *key = config_guest_key(statement->key);
+    const struct setting *key = config_find(config_keys, statement->key);
     struct scanner in;
 
-    if (key && key->kind == VALUE_CPUS) {
-        config_scan_start(&in, &reader, (const u8 *)value, strlen(value));
+    if (key && key->read == value_cpus) {
+        config_scan_start(&in, (const u8 *)value, strlen(value));
         config_scan_value(&in);
         if (in.c >= 0)
-            config_refuse(&reader, "%s cannot be \"%s\"; put , between CPUs", key->name, value);
+            config_refuse("%s cannot be \"%s\"; put , between CPUs", key->name, value);
         return;
     }
     statement->list = false;
     if (snprintf(statement->value, VALUE_SIZE, "%s", value) >= VALUE_SIZE)
-        config_refuse(&reader, "the value of %s is too long; shorten it", statement->key);
+        config_refuse("the value of %s is too long; shorten it", statement->key);
 }
 
 /* KEY=VALUE or KEY+=VALUE, where the shell has already dealt with quotes. */
@@ -241,14 +240,14 @@ static void assign(struct entry *entry, const char *text)
     bool append = length && text[length - 1] == '+';
 
     if (!length || !text[length])
-        config_refuse(&reader, "\"%s\" is not a setting; write KEY=VALUE", text);
+        config_refuse("\"%s\" is not a setting; write KEY=VALUE", text);
     for (length -= append; length && text[length - 1] == ' ';)
         length--;
     snprintf(reader.statement.key, KEY_SIZE, "%.*s", length, text);
     reader.statement.kind = append ? STATEMENT_APPEND : STATEMENT_SET;
     take_raw_value(value);
     reader.draft = &entry->draft;
-    config_guest_set(&reader);
+    config_guest_set();
 }
 
 static bool is_named(const char *name, const char *text, size_t length)
@@ -272,10 +271,10 @@ static void override(const char *text)
         }
     }
     if (!entry_count)
-        config_refuse(&reader, "there is no guest for %s; name one to run", text);
+        config_refuse("there is no guest for %s; name one to run", text);
     if (!found)
-        config_refuse(&reader, "no guest is named \"%.*s\"; use a name such as \"%s\"",
-                      (int)key - 1, text, entries[0].draft.guest.name);
+        config_refuse("no guest is named \"%.*s\"; use a name such as \"%s\"", (int)key - 1, text,
+                      entries[0].draft.guest.name);
 }
 
 static void gather_guests(char **arguments)
@@ -285,7 +284,7 @@ static void gather_guests(char **arguments)
 
         point_at_command_line();
         if (!strcmp(flag, "--empty-guest")) {
-            next_guest(&reader);
+            next_guest();
             continue;
         }
         const char *value = *arguments++;
@@ -309,7 +308,7 @@ static void apply_overrides(char **arguments)
     reader.overriding = true;
     for (; *arguments; arguments += strcmp(*arguments, "--empty-guest") ? 2 : 1) {
         if (!strcmp(arguments[0], "--option"))
-            config_options_set(&reader, arguments[1]);
+            config_options_set(arguments[1]);
         else if (!strcmp(arguments[0], "--set"))
             override(arguments[1]);
     }
@@ -328,7 +327,7 @@ int main(int argc, char **argv)
     reader.cpu_count = read_number("the number of CPUs", argv[2], 1, MAX_CPUS);
     reader.report = report;
     reader.next_guest = next_guest;
-    config_options_reset(&reader);
+    config_store_initial(config_options, &reader.config->options);
 
     gather_guests(argv + 3);
     number_guests();
@@ -336,7 +335,7 @@ int main(int argc, char **argv)
 
     const char *files[MAX_GUESTS];
     for (unsigned i = 0; i < entry_count; i++) {
-        config_guest_finish(&reader, &entries[i].draft);
+        config_guest_finish(&entries[i].draft);
         files[i] = entries[i].draft.start.file;
     }
     config_print_json(&config, files);

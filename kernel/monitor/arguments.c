@@ -1,175 +1,108 @@
 /* Matching a command's words to its usage. Values have the syntax and limits of thimble.cfg. */
-#include "boot/config_reader.h"
 #include "kernel/format.h"
 #include "kernel/monitor/command.h"
-#include "kernel/print.h"
+#include "kernel/service.h"
 
-static struct reader reader;
-
-static void report(bool error, const char *message)
-{
-    (void)error;
-    print("%s", message);
-}
-
-void arguments_start(unsigned line_number)
-{
-    reader.report = report;
-    reader.place = (struct place){line_number ? "monitor script" : "monitor", line_number, 0};
-}
-
-bool arguments_refuse(const char *text, ...)
-{
-    char message[2 * LINE_SIZE];
-    va_list arguments;
-
-    va_start(arguments, text);
-    vformat(message, sizeof(message), text, arguments);
-    va_end(arguments);
-    return config_refuse(&reader, "%s", message);
-}
-
-/* Reads a word as `setting` would, but into `field` and under another name. */
-static bool store(struct setting setting, const char *name, void *field, const char *word)
-{
-    format(setting.name, sizeof(setting.name), "%s", name);
-    setting.offset = 0;
-    return config_store(&reader, &setting, field, word);
-}
+static struct arguments *given;
 
 /* By name, or else by its ID in `list`. */
-static bool read_guest(struct arguments *given, const char *word)
+static bool value_guest(const struct setting *setting, void *field, const char *text)
 {
+    struct domain **found = field;
+
     for_each_domain (domain) {
         char id[8];
 
         format(id, sizeof(id), "%u", domain_id(domain));
-        if (!strcmp(word, domain->name) || (!given->domain && !strcmp(word, id)))
-            given->domain = domain;
+        if (!strcmp(text, domain->name) || (!*found && !strcmp(text, id)))
+            *found = domain;
     }
-    return given->domain || arguments_refuse("there is no guest called \"%s\"", word);
+    return *found || config_refuse("there is no %s called \"%s\"", setting->name, text);
 }
 
-static bool read_vcpu(struct arguments *given, const char *word)
+static bool value_vcpu(const struct setting *setting, void *field, const char *text)
 {
-    struct setting id = {.kind = VALUE_NUMBER, .max = (i32)given->domain->vcpu_count - 1};
+    struct setting id = {.name = setting->name, .max = (i32)given->domain->vcpu_count - 1};
 
-    return store(id, "the vCPU", &given->vcpu, word);
+    return (setting->choices && !strcmp(text, setting->choices)) || value_number(&id, field, text);
 }
 
-static bool read_vcpus(struct arguments *given, const char *word)
+/* A weight, or a cap, whose most depends on the guest. */
+static bool value_share(const struct setting *setting, void *field, const char *text)
 {
-    return !strcmp(word, "all") || read_vcpu(given, word);
+    struct setting share = *setting;
+
+    if (!given->domain)
+        return config_refuse("name the guest to change, with -d");
+    if (field == &given->cap)
+        share.max = 100 * (i32)given->domain->vcpu_count;
+    return value_number(&share, field, text);
 }
 
-static bool needs_guest(const struct arguments *given)
+static bool value_cpuset(const struct setting *setting, void *field, const char *text)
 {
-    return given->domain || arguments_refuse("name the guest to change, with -d");
+    if (!strcmp(text, "-") ||
+        (config_parse_cpus(field, text, cpu_count) && !cpuset_empty(*(cpuset_t *)field)))
+        return true;
+    return config_refuse_value(setting, text, "name some from 0 to %u, as in all or 0-3,^1",
+                               cpu_count - 1);
 }
 
-static bool read_weight(struct arguments *given, const char *word)
+static bool value_address(const struct setting *setting, void *field, const char *text)
 {
-    return needs_guest(given) &&
-           store(*config_guest_key("cpu_weight"), "the weight", &given->weight, word);
-}
-
-static bool read_cap(struct arguments *given, const char *word)
-{
-    struct setting cap = *config_guest_key("cap");
-
-    if (!needs_guest(given))
-        return false;
-    cap.max = cap.max / MAX_VCPUS * (i32)given->domain->vcpu_count;
-    return store(cap, "the cap", &given->cap, word);
-}
-
-static bool read_cpus(cpuset_t *set, const char *word)
-{
-    return !strcmp(word, "-") || (config_parse_cpus(set, word, cpu_count) && !cpuset_empty(*set)) ||
-           arguments_refuse(
-               "the CPUs cannot be \"%s\"; name some from 0 to %u, as in all or 0-3,^1", word,
-               cpu_count - 1);
-}
-
-static bool read_hard(struct arguments *given, const char *word)
-{
-    return read_cpus(&given->hard, word);
-}
-
-static bool read_soft(struct arguments *given, const char *word)
-{
-    return read_cpus(&given->soft, word);
-}
-
-static bool read_seconds(struct arguments *given, const char *word)
-{
-    return store(*config_option("duration"), "the time", &given->time, word);
-}
-
-static bool read_policy(struct arguments *given, const char *word)
-{
-    given->has_flush_policy = true;
-    return store(*config_option("tlb-flush"), "the policy", &given->flush_policy, word);
-}
-
-static bool read_address(struct arguments *given, const char *word)
-{
-    const char *first = word[0] == '0' && (word[1] | 0x20) == 'x' ? word + 2 : word, *c = first;
+    const char *first = text[0] == '0' && (text[1] | 0x20) == 'x' ? text + 2 : text, *c = first;
+    u64 *address = field;
 
     for (; (*c >= '0' && *c <= '9') || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'f'); c++)
-        given->address = given->address * 16 + (*c <= '9' ? *c - '0' : (*c | 0x20) - 'a' + 10);
+        *address = *address * 16 + (*c <= '9' ? *c - '0' : (*c | 0x20) - 'a' + 10);
     given->has_address = true;
-    return (!*c && c > first && c <= first + 16 && is_canonical(given->address)) ||
-           arguments_refuse("the address cannot be \"%s\"; give a canonical one in hex", word);
+    return (!*c && c > first && c <= first + 16 && is_canonical(*address)) ||
+           config_refuse_value(setting, text, "give a canonical one in hex");
 }
+
+#define VALUE(name, member, ...) SETTING(name, struct arguments, member, __VA_ARGS__)
 
 static const struct parameter {
-    const char *name;
-    bool (*read)(struct arguments *given, const char *word);
-    const char *long_flag; /* xl's, for where a usage has a short one */
+    const char *usage;            /* in brackets if it is optional */
+    const char *flag, *long_flag; /* xl's; NULL if its place tells it */
+    struct setting value;
 } parameters[] = {
-    {"GUEST", read_guest, "--domain"}, {"WEIGHT", read_weight, "--weight"},
-    {"CAP", read_cap, "--cap"},        {"VCPU", read_vcpu, NULL},
-    {"VCPU|all", read_vcpus, NULL},    {"HARD", read_hard, NULL},
-    {"SOFT", read_soft, NULL},         {"SECONDS", read_seconds, NULL},
-    {"POLICY", read_policy, NULL},     {"ADDRESS", read_address, NULL},
+    {"GUEST", .value = VALUE("guest", domain, value_guest)},
+    {"[GUEST]", .value = VALUE("guest", domain, value_guest)},
+    {"[-d GUEST]", "-d", "--domain", VALUE("guest", domain, value_guest)},
+    {"[-w WEIGHT]", "-w", "--weight",
+     VALUE("the weight", weight, value_share, .min = 1, .max = MAX_WEIGHT)},
+    {"[-c CAP]", "-c", "--cap", VALUE("the cap", cap, value_share)},
+    {"[VCPU]", .value = VALUE("the vCPU", vcpu, value_vcpu)},
+    {"VCPU|all", .value = VALUE("the vCPU", vcpu, value_vcpu, .choices = "all")},
+    {"[HARD]", .value = VALUE("the CPUs", hard, value_cpuset)},
+    {"[SOFT]", .value = VALUE("the CPUs", soft, value_cpuset)},
+    {"SECONDS", .value = VALUE("the time", time, value_seconds)},
+    {"[POLICY]", .value = VALUE("the policy", flush_policy, value_flush)},
+    {"[ADDRESS]", .value = VALUE("the address", address, value_address)},
 };
 
-/* One part of a usage: GUEST, [GUEST] or [-d GUEST]. */
-struct item {
-    bool optional;
-    char flag[3];
-    const struct parameter *parameter;
-};
-
-static struct item next_item(const char **usage)
+/* Takes the first parameter off a usage. */
+static const struct parameter *next_parameter(const char **usage)
 {
-    const char *text = *usage + (**usage == '[');
-    struct item item = {.optional = **usage == '['};
-    size_t length = 0;
+    for (const struct parameter *p = parameters; p < parameters + COUNT_OF(parameters); p++) {
+        size_t length = strlen(p->usage);
 
-    if (*text == '-') {
-        memcpy(item.flag, text, 2);
-        text += sizeof(item.flag);
+        if (!memcmp(*usage, p->usage, length)) {
+            *usage += length + ((*usage)[length] == ' ');
+            return p;
+        }
     }
-    while (text[length] && text[length] != ' ' && text[length] != ']')
-        length++;
-    for (const struct parameter *p = parameters; p < parameters + COUNT_OF(parameters); p++)
-        if (strlen(p->name) == length && !memcmp(p->name, text, length))
-            item.parameter = p;
-    ASSERT(item.parameter);
-    for (*usage = text + length; **usage == ' ' || **usage == ']';)
-        ++*usage;
-    return item;
+    panic("no parameter of the monitor's starts \"%s\"", *usage);
 }
 
-/* Removes the item's words from the list, and returns its value; NULL if it is not there. */
-static const char *take(const char **words, const struct item *item)
+/* Removes the parameter's words from the list, and returns its value; NULL if it is not there. */
+static const char *take(const char **words, const struct parameter *parameter)
 {
-    unsigned skipped = item->flag[0] != '\0';
+    unsigned skipped = parameter->flag != NULL;
 
-    while (skipped && *words && strcmp(*words, item->flag) &&
-           strcmp(*words, item->parameter->long_flag))
+    while (skipped && *words && strcmp(*words, parameter->flag) &&
+           strcmp(*words, parameter->long_flag))
         words++;
     if (!*words || !words[skipped])
         return NULL;
@@ -180,18 +113,20 @@ static const char *take(const char **words, const struct item *item)
     return value;
 }
 
-bool arguments_read(struct arguments *given, const struct command *command, const char **words)
+bool arguments_read(struct arguments *result, const struct command *command, const char **words)
 {
     bool complete = true;
 
+    given = result;
     *given = (struct arguments){.vcpu = -1, .weight = -1, .cap = -1};
+    given->flush_policy = service_options()->tlb_flush;
     for (const char *usage = command->usage; *usage && complete;) {
-        struct item item = next_item(&usage);
-        const char *word = take(words, &item);
+        const struct parameter *parameter = next_parameter(&usage);
+        const char *word = take(words, parameter);
 
-        if (word && !item.parameter->read(given, word))
+        if (word && !config_store(&parameter->value, given, word))
             return false;
-        complete = word || item.optional;
+        complete = word || parameter->usage[0] == '[';
     }
-    return (complete && !*words) || arguments_refuse("usage: %s %s", command->name, command->usage);
+    return (complete && !*words) || config_refuse("usage: %s %s", command->name, command->usage);
 }

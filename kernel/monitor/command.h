@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "boot/config_reader.h"
 #include "kernel/domain.h"
 
 #define LINE_SIZE 256
@@ -17,13 +18,13 @@ struct arguments {
     cpuset_t hard, soft;
     i64 time;
     u64 address;
-    struct flush_policy flush_policy;
-    bool has_address, has_flush_policy;
+    bool has_address;
+    struct flush_policy flush_policy; /* the present one, unless another is given */
 };
 
 struct command {
     const char *name;
-    const char *usage; /* of the words in arguments.c, each perhaps behind a flag or in brackets */
+    const char *usage; /* made of the parameters in arguments.c */
     const char *help;
     void (*run)(const struct arguments *given);
 };
@@ -33,13 +34,14 @@ struct command {
     for_each_domain (d)                                                                            \
         if (!(given)->domain || (given)->domain == (d))
 
-/* commands.c. A line's number is 0 unless it is the script's. False after saying what is wrong. */
-bool monitor_check(const char *line, size_t length, unsigned number);
-void monitor_run(const char *line, size_t length, unsigned number);
+/*
+ * commands.c. Reads a line, and with `run` runs it. Its number is 0 unless it is the
+ * script's. False after saying what is wrong, with config_refuse(), as commands may too.
+ */
+bool monitor_line(const char *text, size_t length, unsigned number, bool run);
 
 /* arguments.c */
-void arguments_start(unsigned line_number);
-bool arguments_refuse(const char *text, ...) PRINTF(1, 2);
+#define arguments_refuse config_refuse
 bool arguments_read(struct arguments *given, const struct command *command, const char **words);
 
 /* script.c */

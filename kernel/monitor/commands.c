@@ -34,70 +34,56 @@ static void command_help(const struct arguments *given)
         print("%-13s %-32s %s", c->name, c->usage, c->help);
 }
 
-static bool is_blank(char c)
-{
-    return (u8)c <= ' ';
-}
-
 /* A word that starts with # begins a comment, and --weight=512 is two words. */
 static bool split(char *line, const char **words)
 {
     for (unsigned count = 0;; count++) {
-        while (*line && is_blank(*line))
+        while (*line && (u8)*line <= ' ')
             *line++ = '\0';
         words[count] = *line && *line != '#' ? line : NULL;
         if (!words[count])
             return true;
         if (count == MAX_WORDS)
-            return arguments_refuse("there are too many words");
-        for (; !is_blank(*line); line++)
-            if (*line == '=' && *words[count] == '-')
-                break;
+            return config_refuse("there are too many words");
+        while ((u8)*line > ' ' && (*line != '=' || *words[count] != '-'))
+            line++;
         if (*line)
             *line++ = '\0';
     }
 }
 
-/* A line without words is good, and leaves `command` alone. */
-static bool read_line(const char *text, size_t length, unsigned number,
-                      const struct command **command, struct arguments *given)
+static void report(bool error, const char *message)
+{
+    (void)error;
+    print("%s", message);
+}
+
+bool monitor_line(const char *text, size_t length, unsigned number, bool run)
 {
     char line[LINE_SIZE] = "";
     const char *words[MAX_WORDS + 1];
+    const struct command *command = commands;
+    struct arguments given;
 
-    arguments_start(number);
+    reader.report = report;
+    reader.place = (struct place){number ? "monitor script" : "monitor", number, 0};
     memcpy(line, text, MIN(length, sizeof(line) - 1));
     if (length >= sizeof(line) && line[0] != '#')
-        return arguments_refuse("the line is longer than %d bytes", LINE_SIZE - 1);
+        return config_refuse("the line is longer than %d bytes", LINE_SIZE - 1);
     if (strlen(line) < MIN(length, sizeof(line) - 1))
-        return arguments_refuse("the line has a zero byte; write plain text in UTF-8");
+        return config_refuse("the line has a zero byte; write plain text in UTF-8");
     if (!split(line, words))
         return false;
     if (!words[0])
         return true;
-    for (*command = commands; *command < commands + COUNT_OF(commands); ++*command)
-        if (!strcmp(words[0], (*command)->name))
-            break;
-    if (*command == commands + COUNT_OF(commands))
-        return arguments_refuse("unknown command \"%s\"; help lists the commands", words[0]);
-    if ((*command)->run == command_sleep && !number)
-        return arguments_refuse("sleep works only in a script");
-    return arguments_read(given, *command, words + 1);
-}
-
-bool monitor_check(const char *line, size_t length, unsigned number)
-{
-    const struct command *command;
-    struct arguments given;
-
-    return read_line(line, length, number, &command, &given);
-}
-
-void monitor_run(const char *line, size_t length, unsigned number)
-{
-    const struct command *command = NULL;
-    struct arguments given;
-
-    if (read_line(line, length, number, &command, &given) && command)
+    while (strcmp(words[0], command->name))
+        if (++command == commands + COUNT_OF(commands))
+            return config_refuse("unknown command \"%s\"; help lists the commands", words[0]);
+    if (command->run == command_sleep && !number)
+        return config_refuse("sleep works only in a script");
+    if (!arguments_read(&given, command, words + 1))
+        return false;
+    if (run)
         command->run(&given);
+    return true;
 }

@@ -21,7 +21,7 @@ bool monitor_take(char byte)
     } else if (byte == '\n' || byte == '\r') {
         open = false;
         print_prompt_end();
-        monitor_run(line, length, 0);
+        monitor_line(line, length, 0, true);
     } else if (byte == '\b' || byte == DELETE_KEY) {
         if (length) {
             line[--length] = '\0';

@@ -16,35 +16,29 @@ static struct script {
 } script;
 static i64 resume;
 
-/* Moves past a line, and returns its length without the newline. */
-static size_t take_line(struct script *from)
+/* Moves past a line. False if it is bad. */
+static bool take_line(struct script *from, bool run)
 {
+    const char *line = from->next;
     size_t length = 0;
 
     while (from->next < from->end && *from->next++ != '\n')
         length++;
-    from->number++;
-    return length;
+    return monitor_line(line, length, ++from->number, run);
 }
 
 void monitor_init(struct image file)
 {
     const char *text = (const char *)hw_memory + file.address;
-    bool good = true;
 
     status_init();
     walk_init();
     script = (struct script){text, text + file.size, 0};
     if (file.size >= 3 && !memcmp(text, BYTE_ORDER_MARK, 3))
         script.next += 3;
-    for (struct script rest = script; rest.next < rest.end && good;) {
-        const char *line = rest.next;
-        size_t length = take_line(&rest);
-
-        good = monitor_check(line, length, rest.number);
-    }
-    if (!good)
-        machine_stop(EXIT_BAD_INPUT);
+    for (struct script rest = script; rest.next < rest.end;)
+        if (!take_line(&rest, false))
+            machine_stop(EXIT_BAD_INPUT);
 }
 
 i64 monitor_run_script(void)
@@ -52,10 +46,7 @@ i64 monitor_run_script(void)
     while (script.next < script.end && !service_is_stopping()) {
         if (clock_now() < resume)
             return resume;
-
-        const char *line = script.next;
-        size_t length = take_line(&script);
-        monitor_run(line, length, script.number);
+        take_line(&script, true);
     }
     return NEVER;
 }

@@ -1,5 +1,4 @@
 /* The commands that change something. */
-#include "boot/config_reader.h"
 #include "kernel/console.h"
 #include "kernel/monitor/command.h"
 #include "kernel/monitor/monitor.h"
@@ -8,7 +7,7 @@
 
 bool monitor_is_running(const struct domain *domain)
 {
-    return (domain->exists && !domain->doomed) || arguments_refuse("%s has ended", domain->name);
+    return (domain->exists && !domain->doomed) || config_refuse("%s has ended", domain->name);
 }
 
 void command_console(const struct arguments *given)
@@ -83,15 +82,13 @@ void command_pin(const struct arguments *given)
 
 void command_flush_policy(const struct arguments *given)
 {
-    struct options *options = service_options();
+    struct flush_policy *policy = &service_options()->tlb_flush;
     char text[KEY_SIZE];
 
-    if (given->has_flush_policy) {
-        options->tlb_flush = given->flush_policy;
-        for_each_domain (domain)
-            __atomic_store(&domain->space.flush_policy, &options->tlb_flush, __ATOMIC_RELAXED);
-    }
-    config_show(config_option("tlb-flush"), options, text, sizeof(text));
+    *policy = given->flush_policy;
+    for_each_domain (domain)
+        __atomic_store(&domain->space.flush_policy, policy, __ATOMIC_RELAXED);
+    config_show_flush(*policy, text, sizeof(text));
     print("the flush policy is %s", text);
 }
 

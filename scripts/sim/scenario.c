@@ -14,33 +14,35 @@
 #define WORKLOAD(name, ...) SETTING(#name, struct workload, name, __VA_ARGS__)
 
 static const struct setting machine_keys[] = {
-    MACHINE(version, VALUE_NUMBER, .min = 1, .max = 9999),
-    MACHINE(topology, VALUE_TEXT, .initial = "1x2x1"),
-    MACHINE(poke_latency_ns, VALUE_NUMBER, .initial = "5000", .min = 1, .max = MILLISECOND),
-    MACHINE(switch_cost_ns, VALUE_NUMBER, .initial = "2000", .max = 100 * MICROSECOND),
-    MACHINE(duration, VALUE_SECONDS, .initial = "10"),
-    MACHINE(seed, VALUE_NUMBER, .initial = "1", .max = 1000000000),
+    MACHINE(version, value_number, .min = 1, .max = 9999),
+    MACHINE(topology, value_text, .initial = "1x2x1"),
+    MACHINE(poke_latency_ns, value_number, .initial = "5000", .min = 1, .max = MILLISECOND),
+    MACHINE(switch_cost_ns, value_number, .initial = "2000", .max = 100 * MICROSECOND),
+    MACHINE(duration, value_seconds, .initial = "10"),
+    MACHINE(seed, value_number, .initial = "1", .max = 1000000000),
     {.name = "options"},
+    {0},
 };
 
 static const struct setting workload_keys[] = {
-    SETTING("workload", struct workload, kind, VALUE_CHOICE, .initial = "hog",
+    SETTING("workload", struct workload, kind, value_choice, .initial = "hog",
             .choices = "hog, periodic, pingpong, spinner"),
-    WORKLOAD(run_us, VALUE_NUMBER, .initial = "100", .min = 1, .max = 1000000000),
-    WORKLOAD(sleep_us, VALUE_NUMBER, .initial = "10000", .min = 1, .max = 1000000000),
-    WORKLOAD(jitter, VALUE_NUMBER, .initial = "0", .max = 100),
-    WORKLOAD(copies, VALUE_NUMBER, .initial = "1", .min = 1, .max = MAX_UNITS),
+    WORKLOAD(run_us, value_number, .initial = "100", .min = 1, .max = 1000000000),
+    WORKLOAD(sleep_us, value_number, .initial = "10000", .min = 1, .max = 1000000000),
+    WORKLOAD(jitter, value_number, .initial = "0", .max = 100),
+    WORKLOAD(copies, value_number, .initial = "1", .min = 1, .max = MAX_UNITS),
     {.name = "bursts"},
+    {0},
 };
 
 static const struct setting change_keys[] = {
-    SETTING("at", struct change, at, VALUE_SECONDS),
-    SETTING("guest", struct change, name, VALUE_TEXT),
+    SETTING("at", struct change, at, value_seconds),
+    SETTING("guest", struct change, name, value_text),
+    {0},
 };
 
 struct scenario scenario;
 
-static struct reader reader;
 static const struct statement *const statement = &reader.statement;
 static enum { IN_MACHINE, IN_GUEST, IN_CHANGE } section;
 static struct guest_draft draft;
@@ -64,20 +66,20 @@ static bool key_is(const char *name)
 static void need_one_value(void)
 {
     if (statement->list)
-        config_refuse(&reader, "%s takes one value, not a list", statement->key);
+        config_refuse("%s takes one value, not a list", statement->key);
 }
 
 /* Says whether the statement's key is in the table. */
-static bool store(const struct setting *table, size_t count, void *record)
+static bool store(const struct setting *table, void *record)
 {
-    const struct setting *key = config_find(table, count, statement->key);
+    const struct setting *key = config_find(table, statement->key);
 
     if (!key)
         return false;
     need_one_value();
     if (statement->kind == STATEMENT_APPEND)
-        config_refuse(&reader, "set %s with =, not +=", key->name);
-    return config_store(&reader, key, record, statement->value);
+        config_refuse("set %s with =, not +=", key->name);
+    return config_store(key, record, statement->value);
 }
 
 static unsigned topology_number(const char **text, char end)
@@ -98,8 +100,7 @@ static void lay_out_cpus(void)
     unsigned threads = topology_number(&text, '\0'), count = sockets * cores * threads;
 
     if (!count || count > CPUSET_SIZE)
-        config_refuse(&reader,
-                      "topology cannot be \"%s\"; give sockets, cores and threads, such as 2x4x1, "
+        config_refuse("topology cannot be \"%s\"; give sockets, cores and threads, such as 2x4x1, "
                       "that make at most %d CPUs",
                       scenario.topology, CPUSET_SIZE);
     reader.cpu_count = scenario.cpu_count = count;
@@ -111,41 +112,39 @@ static void take_machine_key(void)
 {
     if (key_is("options")) {
         need_one_value();
-        config_options_set(&reader, statement->value);
-    } else if (!store(machine_keys, COUNT_OF(machine_keys), &scenario)) {
-        if (config_option(statement->key))
-            config_refuse(&reader, "%s is a hypervisor option; write options = \"%s=...\"",
-                          statement->key, statement->key);
-        if (config_guest_key(statement->key))
-            config_refuse(&reader, "%s is a guest's key; put [guest] before it", statement->key);
-        config_refuse(&reader, "unknown key \"%s\"; the nearest is %s", statement->key,
-                      config_nearest(machine_keys, COUNT_OF(machine_keys), statement->key));
+        config_options_set(statement->value);
+    } else if (!store(machine_keys, &scenario)) {
+        if (config_find(config_options, statement->key))
+            config_refuse("%s is a hypervisor option; write options = \"%s=...\"", statement->key,
+                          statement->key);
+        if (config_find(config_keys, statement->key))
+            config_refuse("%s is a guest's key; put [guest] before it", statement->key);
+        config_refuse("unknown key \"%s\"; the nearest is %s", statement->key,
+                      config_nearest(machine_keys, statement->key));
     }
     if (scenario.version > SCENARIO_VERSION)
-        config_refuse(&reader, "the file has version %d, and this simulator reads up to %d",
+        config_refuse("the file has version %d, and this simulator reads up to %d",
                       scenario.version, SCENARIO_VERSION);
     if (!scenario.duration || scenario.duration > MAX_DURATION)
-        config_refuse(&reader, "duration must be above 0 and at most %ld seconds",
-                      MAX_DURATION / SECOND);
+        config_refuse("duration must be above 0 and at most %ld seconds", MAX_DURATION / SECOND);
     lay_out_cpus();
 }
 
 static void take_bursts(void)
 {
-    static const struct setting row = {.name = "bursts", .kind = VALUE_SECONDS};
+    static const struct setting row = {.name = "bursts", .read = value_seconds};
     const char *item = statement->value;
     i64 latest = -1;
 
     if (!statement->items || statement->items % 2 || statement->items > 2 * MAX_BURSTS)
-        config_refuse(&reader, "bursts takes 1 to %d pairs of times, such as [1, 1.5, 4, 6]",
-                      MAX_BURSTS);
+        config_refuse("bursts takes 1 to %d pairs of times, such as [1, 1.5, 4, 6]", MAX_BURSTS);
     workload.burst_count = statement->items / 2;
     for (unsigned i = 0; i < statement->items; i++, item += strlen(item) + 1) {
         i64 *time = i % 2 ? &workload.bursts[i / 2].to : &workload.bursts[i / 2].from;
 
-        config_store(&reader, &row, time, item);
+        config_store(&row, time, item);
         if (*time <= latest)
-            config_refuse(&reader, "the times in bursts must rise, and %s does not", item);
+            config_refuse("the times in bursts must rise, and %s does not", item);
         latest = *time;
     }
 }
@@ -159,42 +158,40 @@ static const char *nearest_guest_key(void)
     };
 
     memcpy(known + COUNT_OF(known) - COUNT_OF(workload_keys), workload_keys, sizeof(workload_keys));
-    return config_nearest(known, COUNT_OF(known), statement->key);
+    return config_nearest(known, statement->key);
 }
 
 static void take_guest_key(void)
 {
     if (key_is("bursts"))
         take_bursts();
-    else if (config_guest_key(statement->key))
-        config_guest_set(&reader);
-    else if (config_find(machine_keys, COUNT_OF(machine_keys), statement->key))
-        config_refuse(&reader, "%s must come before the first guest", statement->key);
-    else if (!store(workload_keys, COUNT_OF(workload_keys), &workload))
-        config_refuse(&reader, "unknown key \"%s\"; the nearest is %s", statement->key,
-                      nearest_guest_key());
+    else if (config_find(config_keys, statement->key))
+        config_guest_set();
+    else if (config_find(machine_keys, statement->key))
+        config_refuse("%s must come before the first guest", statement->key);
+    else if (!store(workload_keys, &workload))
+        config_refuse("unknown key \"%s\"; the nearest is %s", statement->key, nearest_guest_key());
 }
 
 static void take_change_key(void)
 {
     if (key_is("cpu_weight") || key_is("cap") || key_is("cpus") || key_is("cpus_soft"))
-        config_guest_set(&reader);
-    else if (!store(change_keys, COUNT_OF(change_keys), &change))
-        config_refuse(&reader,
-                      "a [change] takes at, guest, cpu_weight, cap, cpus and cpus_soft, "
+        config_guest_set();
+    else if (!store(change_keys, &change))
+        config_refuse("a [change] takes at, guest, cpu_weight, cap, cpus and cpus_soft, "
                       "not \"%s\"",
                       statement->key);
 }
 
 static void finish_guest(void)
 {
-    config_guest_finish(&reader, &draft);
+    config_guest_finish(&draft);
     reader.place = draft.start;
     if (workload.kind == PINGPONG && draft.guest.vcpus % 2)
-        config_refuse(&reader, "pingpong is played in pairs; give an even number of vcpus");
+        config_refuse("pingpong is played in pairs; give an even number of vcpus");
     unit_count += draft.guest.vcpus * workload.copies;
     if (unit_count > MAX_UNITS)
-        config_refuse(&reader, "there are too many vCPUs; the limit is %d", MAX_UNITS);
+        config_refuse("there are too many vCPUs; the limit is %d", MAX_UNITS);
     scenario.workloads[scenario.config.guest_count - 1] = workload;
 }
 
@@ -206,7 +203,7 @@ static void check_change(void)
     alone.guest_count = 0;
     reader.config = &alone;
     draft.guest.vcpus = scenario.config.guests[change.section].vcpus;
-    config_guest_finish(&reader, &draft);
+    config_guest_finish(&draft);
     reader.config = &scenario.config;
     change.to = draft.guest;
 }
@@ -216,18 +213,18 @@ static void finish_change(void)
     const struct config *config = &scenario.config;
 
     reader.place = draft.start;
-    change.sets_weight = config_guest_given(&draft, "cpu_weight")->file;
-    change.sets_cap = config_guest_given(&draft, "cap")->file;
-    change.sets_hard = config_guest_given(&draft, "cpus")->file;
-    change.sets_soft = config_guest_given(&draft, "cpus_soft")->file;
+    change.sets_weight = config_guest_gives(&draft, "cpu_weight");
+    change.sets_cap = config_guest_gives(&draft, "cap");
+    change.sets_hard = config_guest_gives(&draft, "cpus");
+    change.sets_soft = config_guest_gives(&draft, "cpus_soft");
     if (change.at < 0 || !change.name[0] ||
         !(change.sets_weight || change.sets_cap || change.sets_hard || change.sets_soft))
-        config_refuse(&reader, "a [change] needs at, guest, and something to change");
+        config_refuse("a [change] needs at, guest, and something to change");
     while (strcmp(config->guests[change.section].name, change.name))
         if (++change.section >= config->guest_count)
-            config_refuse(&reader, "no [guest] above is named \"%s\"", change.name);
+            config_refuse("no [guest] above is named \"%s\"", change.name);
     if (scenario.change_count == MAX_CHANGES)
-        config_refuse(&reader, "there are too many changes; the limit is %d", MAX_CHANGES);
+        config_refuse("there are too many changes; the limit is %d", MAX_CHANGES);
     check_change();
 
     unsigned place = scenario.change_count++;
@@ -241,7 +238,7 @@ static void finish_section(void)
     struct place place = reader.place;
 
     if (!scenario.version)
-        config_refuse(&reader, "the version is missing; start with version = %d", SCENARIO_VERSION);
+        config_refuse("the version is missing; start with version = %d", SCENARIO_VERSION);
     if (section == IN_GUEST)
         finish_guest();
     else if (section == IN_CHANGE)
@@ -252,13 +249,13 @@ static void finish_section(void)
 static void start_section(void)
 {
     if (!key_is("guest") && !key_is("change"))
-        config_refuse(&reader, "unknown section [%s]; write [guest] or [change]", statement->key);
+        config_refuse("unknown section [%s]; write [guest] or [change]", statement->key);
     section = key_is("guest") ? IN_GUEST : IN_CHANGE;
-    config_guest_start(&reader, &draft);
+    config_guest_start(&draft);
     snprintf(draft.guest.name, NAME_SIZE, "guest-%u", scenario.config.guest_count + 1);
     strcpy(draft.guest.kernel, "simulated");
     workload = (struct workload){.burst_count = 1, .bursts = {{0, NEVER}}};
-    config_store_initial(&reader, workload_keys, COUNT_OF(workload_keys), &workload);
+    config_store_initial(workload_keys, &workload);
     change = (struct change){.at = -1};
 }
 
@@ -304,31 +301,30 @@ void scenario_read(const char *path)
     reader.config = &scenario.config;
     reader.report = report;
     reader.place = (struct place){.file = path};
-    config_options_reset(&reader);
-    config_store_initial(&reader, machine_keys, COUNT_OF(machine_keys), &scenario);
+    config_store_initial(config_options, &reader.config->options);
+    config_store_initial(machine_keys, &scenario);
     lay_out_cpus();
 
-    config_scan_start(&in, &reader, text, size);
+    config_scan_start(&in, text, size);
     while (config_scan_statement(&in) && statement->kind != STATEMENT_END)
         take_statement();
     reader.place.line = 0;
     finish_section();
     if (!scenario.config.guest_count)
-        config_refuse(&reader, "there is no guest; add a [guest]");
+        config_refuse("there is no guest; add a [guest]");
     name_policy();
     reader.place = (struct place){.file = "command line"};
 }
 
 void scenario_set_options(const char *words)
 {
-    config_options_set(&reader, words);
+    config_options_set(words);
     name_policy();
 }
 
 void scenario_set_seed(const char *text)
 {
-    config_store(&reader, config_find(machine_keys, COUNT_OF(machine_keys), "seed"), &scenario,
-                 text);
+    config_store(config_find(machine_keys, "seed"), &scenario, text);
 }
 
 void scenario_finish(void)

@@ -14,7 +14,7 @@ from launcher.host import ROOT
 # Target, file, text, and what replaces it. None of them is a crash that a sanitizer would see.
 FAULTS = [
     ("acpi", "boot/acpi.c", " && chip->address &&", " &&"),
-    ("config", "boot/config_guest.c", "*c != '|' && ", ""),
+    ("config", "boot/config_guest.c", 'strcspn(name, "|', 'strcspn(name, "'),
     ("decode", "kernel/pv/decode.c", "mode == 2 || base == 5", "mode == 2"),
     ("device-path", "boot/device_path.c", "i < room && ", "i <= room && "),
     ("elf", "kernel/elf.c", "header->file_size > header->size", "false"),

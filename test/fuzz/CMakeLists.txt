@@ -13,7 +13,7 @@ function(fuzzer name)
 endfunction()
 
 fuzzer(acpi boot/acpi.c)
-fuzzer(config boot/config*.c kernel/format.c)
+fuzzer(config boot/config*.c kernel/format.c scripts/config_show.c)
 fuzzer(decode kernel/pv/decode.c)
 fuzzer(device-path boot/device_path.c)
 fuzzer(elf kernel/elf.c kernel/plan.c kernel/format.c)

@@ -36,7 +36,7 @@ host_test(elf kernel/elf.c)
 host_test(layout kernel/plan.c kernel/elf.c)
 host_test(firmware boot/device_path.c boot/memory_map.c)
 file(GLOB PARSER_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/boot/config*.c")
-host_test(config ${PARSER_SOURCES})
+host_test(config ${PARSER_SOURCES} scripts/config_show.c)
 add_test(NAME host.config_tool COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/config_tool_test.py"
   $<TARGET_FILE:thimble-config>)
 set_tests_properties(host.config_tool PROPERTIES LABELS host)

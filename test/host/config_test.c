@@ -1,4 +1,5 @@
 #include "boot/config.h"
+#include "scripts/config_show.h"
 #include "test/host/support.h"
 
 #include <stdio.h>

@@ -24,11 +24,11 @@ static void report(bool error, const char *message)
 static void boot(unsigned sockets, unsigned cores, unsigned threads, const char *options)
 {
     static struct config config;
-    static struct reader reader = {.config = &config, .report = report, .place.file = "test"};
     struct sched_place places[CPUSET_SIZE];
 
-    config_options_reset(&reader);
-    config_options_set(&reader, options);
+    reader = (struct reader){.config = &config, .report = report, .place.file = "test"};
+    config_store_initial(config_options, &config.options);
+    config_options_set(options);
     for (unsigned cpu = 0; cpu < CPUSET_SIZE; cpu++) {
         places[cpu] = (struct sched_place){cpu / threads / cores, cpu / threads % cores};
         until[cpu] = NEVER;

@@ -20,7 +20,6 @@ static const struct {
 };
 
 static struct config config;
-static struct reader reader;
 static struct model model = {.entries = 512, .ways = 4};
 
 void panic(const char *text, ...)
@@ -85,7 +84,7 @@ static void take_argument(const char *argument)
     if (!strcmp(argument, "--help"))
         show_help();
     else if (strncmp(argument, "--", 2))
-        config_options_set(&reader, argument);
+        config_options_set(argument);
     else if (is_setting(argument, "entries"))
         model.entries = value_of(argument, 1);
     else if (is_setting(argument, "ways"))
@@ -129,7 +128,7 @@ int main(int argc, char **argv)
     reader.config = &config;
     reader.report = report;
     reader.place.file = "options";
-    config_options_reset(&reader);
+    config_store_initial(config_options, &reader.config->options);
     for (int i = 1; i < argc; i++)
         take_argument(argv[i]);
     model.options = config.options;
