@@ -8,7 +8,6 @@ import signal
 import subprocess
 import time
 from fcntl import fcntl
-from functools import partialmethod
 
 from harness import BACKTRACE, PATIENCE, PROGRAMS, THIMBLE, BootTest, Session
 from launcher import build
@@ -63,7 +62,8 @@ class LinuxTest(BootTest):
 
 def add_tests(case, method, names):
     for name in names:
-        setattr(case, "test_" + re.sub(r"\W+", "_", name), partialmethod(method, name))
+        setattr(case, "test_" + re.sub(r"\W+", "_", name),
+                lambda self, name=name: method(self, name))
 
 
 add_tests(OddityTest, OddityTest.assert_works, ODDITIES)
@@ -87,7 +87,8 @@ class ScaleTest(BootTest):
         self.assertIn("Hello from", result.out)
 
     def test_more_cpus_than_thimble_uses(self):
-        result = self.boot("hello", "--cpus", 66, "-s", "cpus=63")
+        result = self.boot("hello", "--cpus", 64, "-s", "cpus=63",
+                           "--", "-smp", "66,sockets=1,cores=66")
         self.assertIn("using 64 of the machine's 66 CPUs", result.err)
         self.assertIn("Hello from", result.out)
 
