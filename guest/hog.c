@@ -1,6 +1,6 @@
 /*
  * Keeps every vCPU busy from from_ms=N (0) to until_ms=N (for ever) after its start.
- * Each reports every report_ms=N (1000).
+ * Each reports every report_ms=N (1000), and at least once.
  */
 #include "guest/lib/burn.h"
 #include "guest/lib/guest.h"
@@ -32,7 +32,7 @@ static void spin(void *unused)
 
     (void)unused;
     sleep_until(from);
-    while (now() < until) {
+    do {
         i64 next_report = MIN(now() + period, until);
         u64 cpus = 0;
 
@@ -42,7 +42,7 @@ static void spin(void *unused)
             cpus |= BIT(apic_id() % 64);
         } while (now() < next_report);
         report(work, cpus);
-    }
+    } while (now() < until);
 }
 
 static i64 milliseconds(const char *key, u64 fallback)

@@ -105,13 +105,30 @@ static i64 total_time(const struct runstate_info *info)
     return total;
 }
 
+static void await_first_blocked(void *unused)
+{
+    (void)unused;
+    while (runstate_of(0).state != RUN_BLOCKED)
+        sleep_for(MILLISECOND);
+}
+
+/* A sleep would not do: on a busy host its deadline can pass before it begins. */
+static void block_briefly(void)
+{
+    vcpu_start(1, await_first_blocked, NULL);
+    vcpu_join(1);
+}
+
 static void test_runstate(void)
 {
+    CHECK_EQ(runstate_of(1).state, RUN_OFFLINE);
+
     i64 start = now();
     struct runstate_info before = runstate_of(0);
 
     spin_for(SHORT_WAIT);
     sleep_for(5 * SHORT_WAIT);
+    block_briefly();
     struct runstate_info after = runstate_of(0);
     i64 accounted = total_time(&after) - total_time(&before);
 
@@ -122,7 +139,6 @@ static void test_runstate(void)
     CHECK_EQ(before.time[RUN_OFFLINE], after.time[RUN_OFFLINE]);
     CHECK_LE(6 * SHORT_WAIT - CLOCK_ERROR, accounted);
     CHECK_LE(accounted, now() - start + CLOCK_ERROR);
-    CHECK_EQ(runstate_of(1).state, RUN_OFFLINE);
 }
 
 static i64 register_runstate(unsigned vcpu, const void *area)
@@ -148,7 +164,7 @@ static void test_runstate_area(void)
 
     u64 blocked = area->time[RUN_BLOCKED];
     user_call(spin_in_user_mode, SHORT_WAIT);
-    sleep_for(5 * SHORT_WAIT);
+    block_briefly();
     CHECK_LT(blocked, area->time[RUN_BLOCKED]);
     CHECK_EQ(area->entered & RUNSTATE_UPDATING, 0);
 
