@@ -50,6 +50,7 @@ class LinuxTest(BootTest):
     """It gains a test for each of CPU_MODELS. The guests share a CPU, and so its registers."""
 
     def assert_sums_agree(self, model):
+        build.update(["checksum"])
         program = PROGRAMS / "checksum"
         expected = subprocess.check_output([program], text=True).splitlines()
         result = self.boot("linux:2", *TCG, "--cpus", 1, "--cpu-model", model, "--add", program,
