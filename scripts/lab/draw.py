@@ -22,6 +22,7 @@ MARKERS = "osD^vP*Xph"
 COLOURS = 10
 MOST_STRETCH = 10  # of a panel's scale, to match another's
 PUBLISHED_BACKGROUND = "#f6f2e8"
+LOG_SCALE = " (log scale)"
 
 Axes = Any  # Debian's matplotlib has no type hints.
 
@@ -37,7 +38,9 @@ def draw(figure: Figure) -> None:
     columns = _columns(figure, grids)
     rows = math.ceil(len(grids) / columns)
     styles = _styles(grids, figure.paired)
-    across = max(1, round(WIDTH * LETTERS_PER_INCH) // (max(map(len, styles)) + 6))
+    labels = {name: name if any(name in grid.series for grid in figure.panels)
+              else f"published: {name}" for name in styles}
+    across = max(1, round(WIDTH * LETTERS_PER_INCH) // (max(map(len, labels.values())) + 6))
     heights = [LEGEND_ROW * (1 + math.ceil(len(styles) / across)), *[PANEL_HEIGHT] * rows]
     canvas = importlib.import_module("matplotlib.figure").Figure(
         figsize=(WIDTH, sum(heights) + 0.9), constrained_layout=True)
@@ -58,7 +61,8 @@ def draw(figure: Figure) -> None:
     legend.axis("off")
     names = [name for name in styles if name in keys]
     # A name that began with an underscore would be left out.
-    legend.legend([keys[name] for name in names], [_text(f" {name}", WIDTH) for name in names],
+    legend.legend([keys[name] for name in names],
+                  [_text(f" {labels[name]}", WIDTH) for name in names],
                   title=_text(figure.legend, WIDTH), loc="center", ncol=across, frameon=False,
                   fontsize=9, title_fontsize=9).set_in_layout(False)
     canvas.savefig(figure.path, dpi=100)
@@ -105,13 +109,14 @@ def _lines(axes: Axes, grid: Grid, styles: dict[str, Style], log_x: bool) -> dic
         # Hollow markers of several shapes keep lines that coincide apart.
         keys[name] = axes.errorbar(xs, [cell.value for cell in cells], _spread(cells), capsize=2,
                                    color=style.colour, marker=style.marker, fillstyle="none",
-                                   linestyle="--" if style.second else "-")
+                                   linestyle="--" if style.second else "-",
+                                   clip_on=False, zorder=3)  # A line at 0 must hide the frame.
     if log_x:
         axes.set_xscale("log", base=2)
     if len(grid.xs()) <= 10:
         axes.set_xticks(grid.xs())
     axes.xaxis.set_major_formatter(lambda x, _: number(x))
-    axes.set_xlabel(_text(grid.x, WIDTH))
+    axes.set_xlabel(_text(grid.x + (LOG_SCALE if log_x else ""), WIDTH))
     return keys
 
 
@@ -144,7 +149,7 @@ def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float) -> di
 def _decorate(axes: Axes, grid: Grid, log_y: bool, inches: float) -> None:
     axes.set_title("\n".join(_text(line, inches) for line in (grid.title, grid.source) if line),
                    fontsize=9)
-    axes.set_ylabel(_text(grid.unit + (" (log scale)" if log_y else ""), PANEL_HEIGHT * 0.8))
+    axes.set_ylabel(_text(grid.unit + (LOG_SCALE if log_y else ""), PANEL_HEIGHT * 0.8))
     if log_y:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter("")

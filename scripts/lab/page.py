@@ -57,7 +57,8 @@ class Page:
                 f"Host: {origin.host}. Commit: {origin.commit}.")
 
     def figures(self, folder: Path) -> list[Figure]:
-        footer = " ".join([self.provenance(), *([] if self.complete else ["Incomplete."])])
+        footer = " ".join([self.provenance(), *([] if self.complete else ["Incomplete."]),
+                           *(["A quick run: not for quoting."] if self.origin.quick else [])])
         return [figure for section in self.sections
                 if (figure := section.figure(folder / f"{section.name}.png", footer))]
 

@@ -84,13 +84,15 @@ def _section(folder: Path, section: Section) -> Iterator[Markup]:
     if plotted:
         yield tag("img", src=address(folder.name, picture), alt=section.title)
     grids = section.grids + section.published
-    tables = tag("div", *(_table(grid, section.series_as_rows) for grid in grids), class_="beside")
+    tables = tag("div", *(_table(grid, section) for grid in grids), class_="beside")
     yield folded("The tables", tables) if plotted and len(grids) > MOST_OPEN_TABLES else tables
 
 
-def _table(grid: Grid, series_as_rows: bool) -> Markup:
-    return markup.table(table.rows_of(grid, series_as_rows),
+def _table(grid: Grid, section: Section) -> Markup:
+    columns = grid.x if section.series_as_rows else section.series if grid.kind else ""
+    return markup.table(table.rows_of(grid, section.series_as_rows),
                         tag("b", f"{grid.title}. ") if grid.title else "", table.caption(grid),
+                        f" Columns: {columns}." if columns else "",
                         class_="" if grid.kind else "published")
 
 

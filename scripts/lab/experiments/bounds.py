@@ -104,7 +104,8 @@ EXPERIMENT = combined("the longest that a request holds a CPU, and what storms c
              note="The ticker's turns are included."),
     ], repeats=1),
     "storms": Experiment("what a storm costs its neighbours", storm_trials, [
-        View("share", "A busy neighbour's share", SHARE, "storm", "neighbour"),
+        View("share", "A busy neighbour's share", SHARE, "storm", "neighbour",
+             note="Its due is a third. Spinning is no storm, and is there to compare with."),
         View("delay", "A sleeping neighbour's longest wake-up delay in 10 ms", DELAY, "storm",
              "window"),
     ], repeats=1),

@@ -86,7 +86,8 @@ EXPERIMENT = Experiment("range or full TLB flushes, by size, policy and threads"
     View("timed", "Timed: throughput", RATE, "pages", "policy", ["guest", "threads"],
          plot=Plot.LINES, log_x=True, log_y=True,
          note="An emulator has none of a real TLB's costs. The machine has two CPUs, so at most "
-              "two flush, however many threads there are."),
+              "two flush, however many threads there are. Policies that flush alike at a point "
+              "can still differ severalfold there, most of all with many threads and one run."),
     View("threads", "Timed: discarding 16 pages, beside ebizzy on hardware", RATE, "threads",
          "policy", where={"guest": "discards", "pages": 16}, plot=Plot.LINES, log_x=True,
          log_y=True, published=[GORMAN],

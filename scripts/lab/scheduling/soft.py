@@ -116,7 +116,8 @@ EXPERIMENT = Experiment("time on soft CPUs, and its price", trials, repeats=2, v
     by_phase("soft", "Time on soft CPUs", SOFT, beside=MODEL_SOFT,
              note="A hog prefers the first of two sockets, and just fills it. The burst is pinned "
                   "there. In the last phase a second hog prefers it too, so that only 50% leaves "
-                  "no CPU idle."),
+                  "no CPU idle. The additions to Credit2 are `credit2_balance_soft` and "
+                  "`credit2_idle_pull`."),
     by_phase("soft-busy", "Throughput: CPU time that the hogs get", BUSY, beside=MODEL_BUSY,
              note="They can use 50% with room and after the burst, and 100% otherwise."),
     by_phase("soft-work", "Throughput: work that the hogs count", WORK, plot=Plot.NONE),
