@@ -1,9 +1,11 @@
 # Every NAME.c here is a guest, built to NAME.elf; so is every folder NAME with a main.c.
 set(GUEST_SCRIPT "${CMAKE_CURRENT_SOURCE_DIR}/lib/guest.ld")
 
-file(GLOB library_sources CONFIGURE_DEPENDS lib/*.c lib/*.asm)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lib/*.c lib/*.asm)
 add_library(guestlib OBJECT ${library_sources} ../kernel/format.c ../kernel/string.c
   ../lock/ticket.c)
+set_source_files_properties(${library_sources} PROPERTIES
+  OBJECT_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/lib/entry.inc")
 target_link_libraries(guestlib PUBLIC freestanding)
 target_compile_options(guestlib PUBLIC "$<$<COMPILE_LANGUAGE:C>:-fno-pie>")
 target_link_options(guestlib INTERFACE -static "-T${GUEST_SCRIPT}")
@@ -12,7 +14,7 @@ add_custom_target(guests)
 file(GLOB names CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c */main.c)
 list(TRANSFORM names REPLACE "(/main)?\\.c$" "")
 foreach(name ${names})
-  file(GLOB sources CONFIGURE_DEPENDS ${name}.c ${name}/*.c)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}.c ${name}/*.c ${name}/*/*.c)
   add_executable(guest-${name} ${sources})
   target_link_libraries(guest-${name} guestlib)
   set_target_properties(guest-${name} PROPERTIES

@@ -64,7 +64,7 @@ static _Noreturn void call_from(u64 cs, u64 rsp)
                           .rbx = 0xbbbb,
                           .rip = (u64)bare_syscall,
                           .cs = cs,
-                          .rflags = FLAG_ONE | FLAG_IF,
+                          .rflags = FLAG_FIXED | FLAG_IF,
                           .rsp = rsp,
                           .ss = GUEST_SS};
 
@@ -87,12 +87,48 @@ static void unreadable_iret_frame(void)
 /* Each page fault is delivered to an address that faults, until the stack runs out. */
 static void unmapped_handler(void)
 {
-    struct trap_info table[2] = {{TRAP_PAGE, 0, GUEST_CS64, UNMAPPED}};
+    struct trap_info table[2] = {{TRAP_PAGE_FAULT, 0, GUEST_CS64, UNMAPPED}};
     u8 *stack = SHARED_AREA;
 
     MUST(map(stack, entry_for(page_alloc(), PTE_DATA)));
     MUST(hypercall(HC_SET_TRAP_TABLE, table));
     __asm__ volatile("mov %0, %%rsp; jmp *%1" : : "r"(stack + PAGE_SIZE), "r"(UNMAPPED));
+}
+
+static void triple_fault(void)
+{
+    static const struct table_register empty;
+
+    __asm__ volatile("cli; lidt %0; int3" : : "m"(empty));
+}
+
+static void read_outside(void)
+{
+    u64 end = ROUND_UP(start_info->page_count * PAGE_SIZE, 2 * MIB);
+
+    MUST(map(SHARED_AREA, parameter_number("address", end) | PTE_DATA));
+    (void)*(volatile u8 *)SHARED_AREA;
+}
+
+static void acpi_off(void)
+{
+    out8(PORT_SLEEP, SLEEP_OFF);
+}
+
+static void acpi_reset(void)
+{
+    out8(PORT_RESET, 0);
+}
+
+static void halt_here(void *unused)
+{
+    (void)unused;
+    halt_forever();
+}
+
+static void halt(void)
+{
+    vcpus_run(halt_here, NULL);
 }
 
 static void fail_check(void)
@@ -147,32 +183,41 @@ static void block(void)
 
 static const struct way {
     const char *name;
+    enum { PV = 1, PVH = 2, EITHER = PV | PVH } kinds;
     void (*take)(void);
     const char *description;
 } ways[] = {
-    {"fault", fault_without_handler, "a page fault with no handler"},
-    {"stack", unmapped_stack, "a trap on an unmapped stack"},
-    {"reserved-stack", hypervisor_stack, "a trap with the stack in the hypervisor's addresses"},
-    {"kernel-stack", unmapped_kernel_stack, "a trap from user mode to an unmapped kernel stack"},
-    {"syscall-stack", bad_syscall_stack, "a system call to an unusable kernel stack, at address="},
-    {"user-root", no_user_root, "a return to user mode with no user root"},
-    {"iret-frame", unreadable_iret_frame, "a return through an unreadable frame, at address="},
-    {"handler", unmapped_handler, "a page-fault handler that is not mapped"},
-    {"check", fail_check, "a failed check"},
-    {"crash", crash, "a crash that the guest reports itself"},
-    {"reboot", reboot, "a reboot"},
-    {"poweroff", power_off, "a power-off"},
-    {"down", all_down, "every vCPU going down"},
-    {"spin", spin, "every vCPU spinning for ever"},
-    {"block", block, "a wait for an event that never comes"},
+    {"fault", PV, fault_without_handler, "a page fault with no handler"},
+    {"stack", PV, unmapped_stack, "a trap on an unmapped stack"},
+    {"reserved-stack", PV, hypervisor_stack, "a trap with the stack in the hypervisor's addresses"},
+    {"kernel-stack", PV, unmapped_kernel_stack,
+     "a trap from user mode to an unmapped kernel stack"},
+    {"syscall-stack", PV, bad_syscall_stack,
+     "a system call to an unusable kernel stack, at address="},
+    {"user-root", PV, no_user_root, "a return to user mode with no user root"},
+    {"iret-frame", PV, unreadable_iret_frame, "a return through an unreadable frame, at address="},
+    {"handler", PV, unmapped_handler, "a page-fault handler that is not mapped"},
+    {"triple", PVH, triple_fault, "a triple fault"},
+    {"outside", PVH, read_outside, "a read past its memory, or at the physical address="},
+    {"acpi-off", PVH, acpi_off, "a power-off by ACPI"},
+    {"reset", PVH, acpi_reset, "a reset by ACPI"},
+    {"halt", PVH, halt, "every vCPU halting with interrupts off"},
+    {"check", EITHER, fail_check, "a failed check"},
+    {"crash", EITHER, crash, "a crash that the guest reports itself"},
+    {"reboot", EITHER, reboot, "a reboot"},
+    {"poweroff", EITHER, power_off, "a power-off"},
+    {"down", EITHER, all_down, "every vCPU going down"},
+    {"spin", EITHER, spin, "every vCPU spinning for ever"},
+    {"block", EITHER, block, "a wait for an event that never comes"},
 };
 
 int guest_main(void)
 {
-    const char *how = parameter_text("how", "fault");
+    const char *how = parameter_text("how", is_pvh() ? "triple" : "fault");
+    unsigned kind = is_pvh() ? PVH : PV;
 
     for (const struct way *way = ways; way < ways + COUNT_OF(ways); way++) {
-        if (strcmp(way->name, how))
+        if (!(way->kinds & kind) || strcmp(way->name, how))
             continue;
         print("Next: %s\n", way->description);
         way->take();
@@ -181,6 +226,7 @@ int guest_main(void)
     }
     print("how=%s is not one of these:\n", how);
     for (const struct way *way = ways; way < ways + COUNT_OF(ways); way++)
-        print("  %-15s %s\n", way->name, way->description);
+        if (way->kinds & kind)
+            print("  %-15s %s\n", way->name, way->description);
     return 1;
 }

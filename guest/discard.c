@@ -161,6 +161,7 @@ int guest_main(void)
     struct number_list counts = parameter_list("threads", vcpu_count, 1, vcpu_count);
     struct number_list pages = parameter_list("pages", 16, 1, MOST_PAGES);
 
+    require_pv();
     if (!has_thimble_calls())
         panic("this hypervisor has no call that flushes a range");
     prepare();

@@ -18,7 +18,7 @@ static void grab(void *unused)
         burn(100000); /* far less than the rate limit, which a new run might renew */
         if (kicks) {
             event_clear(vcpus[next].kick_port);
-            MUST(event_send(vcpus[next].kick_port));
+            ticket_backend->kick(next);
         }
     }
     __atomic_fetch_add(&passes, read_counters().directed_yields, __ATOMIC_RELAXED);

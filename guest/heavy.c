@@ -134,6 +134,7 @@ static void other_calls(void)
 
 int guest_main(void)
 {
+    require_pv();
     if (was_restarted()) {
         stage_end();
         return 0;

@@ -9,13 +9,10 @@
 
 static i64 from, until, period;
 
-/* A bare CPUID does not trap, so it names the physical CPU. */
-static unsigned apic_id(void)
+/* In a PV guest a bare CPUID does not trap, so it names the physical CPU. PVH cannot tell. */
+static u64 cpu_bit(void)
 {
-    u32 eax = 1, ebx;
-
-    __asm__ volatile("cpuid" : "+a"(eax), "=b"(ebx) : : "ecx", "edx");
-    return ebx >> 24;
+    return is_pvh() ? 0 : BIT((cpuid(1, 0).ebx >> 24) % 64);
 }
 
 static void report(u64 work, u64 cpus)
@@ -39,7 +36,7 @@ static void spin(void *unused)
         do {
             burn(BATCH);
             work += BATCH;
-            cpus |= BIT(apic_id() % 64);
+            cpus |= cpu_bit();
         } while (now() < next_report);
         report(work, cpus);
     } while (now() < until);

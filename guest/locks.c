@@ -26,7 +26,7 @@ struct guard {
 } ALIGNED(64);
 
 struct worker {
-    u64 random, operations, uses, longest_wait, waits, kicks, yields;
+    u64 random, operations, uses, longest_wait, waits, kicks, yields, pause_exits;
     u64 block[WORDS];
 } ALIGNED(64);
 
@@ -150,6 +150,7 @@ static void work(void *unused)
     worker->waits = after.polls - before.polls;
     worker->kicks = after.kicks - before.kicks;
     worker->yields = after.directed_yields - before.directed_yields;
+    worker->pause_exits = after.pause_exits - before.pause_exits;
 }
 
 /* Returns the uses that the locks have counted, and leaves them as new. */
@@ -179,31 +180,44 @@ static void finish_window(const char *load, bool report)
         all.waits += worker->waits;
         all.kicks += worker->kicks;
         all.yields += worker->yields;
+        all.pause_exits += worker->pause_exits;
     }
     CHECK_EQ(reset_guards(), all.uses);
     if (report)
         print("load=%s lock=%s threshold=%u start=%ld time=%ld operations=%lu least=%lu most=%lu "
-              "longest_wait=%lu waits=%lu kicks=%lu yields=%lu\n",
+              "longest_wait=%lu waits=%lu kicks=%lu yields=%lu pause_exits=%lu\n",
               load, kind_names[window.kind], ticket_threshold, window.start,
               window.end - window.start, all.operations, least, most, all.longest_wait, all.waits,
-              all.kicks, all.yields);
+              all.kicks, all.yields, all.pause_exits);
 }
 
-/* One PAUSE takes from 4 ns on some processors to 500 ns under emulation. */
-static u64 turns_in(i64 time)
+/* The fastest of many tries, since any one may lose the CPU. */
+static i64 time_of_turns(u64 turns)
 {
-    const u64 turns = 64;
     i64 fastest = NEVER;
 
-    for (unsigned attempt = 0; attempt < 32; attempt++) {
+    for (unsigned attempt = 0; attempt < 128; attempt++) {
         i64 start = now();
         for (u64 i = 0; i < turns; i++)
             ticket_backend->relax();
 
         i64 taken = now() - start;
-        fastest = MIN(fastest, MAX(taken, 1));
+        fastest = MIN(fastest, taken);
     }
-    return MIN(time * turns / fastest, TICKET_THRESHOLD);
+    return fastest;
+}
+
+/*
+ * One PAUSE takes 4 ns on some processors, 500 ns under emulation, and longer still if it
+ * exits. The sample is too short to count as a pause loop, which would yield in every try.
+ */
+static u64 turns_in(i64 time)
+{
+    const u64 sample = 16;
+    i64 taken = time_of_turns(sample) - time_of_turns(0);
+    u64 turns = time * sample / MAX(taken, 1);
+
+    return MIN(MAX(turns, 1), TICKET_THRESHOLD);
 }
 
 /* The next value of a list, as a digit of `number`. */

@@ -30,6 +30,7 @@ int guest_main(void)
 {
     u64 *l3 = page_alloc(), *l2 = page_alloc();
 
+    require_pv();
     if (parameter_number("aliases", 0))
         add_aliases();
     MUST(page_make_read_only(l2));

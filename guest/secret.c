@@ -70,7 +70,8 @@ int guest_main(void)
     char letter = parameter_text("mark", "A")[0];
 
     mark = (u64)(u8)letter << 56;
-    user_root();
+    if (!is_pvh())
+        user_root(); /* while there is a page for it */
     fill_kernel_pages();
     fill_free_pages();
     print("Everything is full of SECRET-%c\n", letter);

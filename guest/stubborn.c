@@ -12,6 +12,7 @@ int guest_main(void)
     struct console_ring *ring = page_at(start_info->console_mfn);
     i64 start = now();
 
+    require_pv();
     ring->in_consumed = ring->in_produced - sizeof(ring->in);
     for (unsigned i = 0; i < NAPS; i++) {
         naps[i].deadline = start + (i + 1) * MILLISECOND;

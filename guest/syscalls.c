@@ -56,7 +56,7 @@ static u64 user_work(u64 rounds)
 
     while (rounds--) {
         sum += sum_of(&user_set);
-        sum += hypercall(CALL_SUM); /* from user mode, SYSCALL reaches the guest's kernel */
+        sum += system_call(CALL_SUM);
         record(recording, STEP_ROUND, NULL, 0);
     }
     return sum;

@@ -143,7 +143,7 @@ static void flush_from_top_page(u64 bytes)
     MUST(flush_range((void *)-PAGE_SIZE, bytes, targets));
 }
 
-static struct mmuext_op invlpg(u64 page)
+static struct mmuext_op invlpg_op(u64 page)
 {
     return (struct mmuext_op){MMUEXT_INVLPG_MULTI, (u64)SHARED_AREA + page * PAGE_SIZE,
                               (u64)&targets};
@@ -154,7 +154,7 @@ static void run_in_list(u64 downwards)
     struct mmuext_op ops[RUN_PAGES];
 
     for (u64 i = 0; i < RUN_PAGES; i++)
-        ops[i] = invlpg(downwards ? RUN_PAGES - i : i);
+        ops[i] = invlpg_op(downwards ? RUN_PAGES - i : i);
     MUST(hypercall(HC_MMUEXT_OP, ops, RUN_PAGES, NULL, DOMID_SELF));
 }
 
@@ -164,7 +164,7 @@ static void run_in_multicall(u64 downwards)
     struct multicall calls[RUN_PAGES];
 
     for (u64 i = 0; i < RUN_PAGES; i++) {
-        ops[i] = invlpg(downwards ? RUN_PAGES - i : i);
+        ops[i] = invlpg_op(downwards ? RUN_PAGES - i : i);
         calls[i] = CALL(HC_MMUEXT_OP, &ops[i], 1, NULL, DOMID_SELF);
     }
     MUST(multicall(calls, RUN_PAGES));
@@ -256,6 +256,7 @@ static void test_shootdowns(void)
 
 int guest_main(void)
 {
+    require_pv();
     if (!CHECK(has_thimble_calls()))
         return 1;
     test_crossings();

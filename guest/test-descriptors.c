@@ -53,7 +53,7 @@ static void test_gdt(void)
     CHECK_REFUSED(page_make_writable(gdt));
     CHECK_REFUSED(table_pin(gdt, 1));
     CHECK_REFUSED(table_write(&gdt[SPARE], SEGMENT_DATA & ~SEGMENT_DPL));
-    CHECK_EQ(try_write(&gdt[SPARE], SEGMENT_DATA).vector, TRAP_PAGE);
+    CHECK_EQ(try_write(&gdt[SPARE], SEGMENT_DATA).vector, TRAP_PAGE_FAULT);
 }
 
 static void test_largest_gdt(void)
@@ -167,7 +167,7 @@ static void test_bases(void)
     CHECK_OK(hypercall(HC_SET_SEGMENT_BASE, BASE_USER_GS, &words[2]));
     CHECK_OK(hypercall(HC_SET_SEGMENT_BASE, BASE_USER_GS_SELECTOR, BIT(16)));
     CHECK_EQ(READ_REGISTER(gs), 0);
-    CHECK_EQ(read_msr(MSR_OTHER_GS_BASE), 0);
+    CHECK_EQ(read_msr(MSR_SHADOW_GS_BASE), 0);
 }
 
 static bool failsafe_fired;
@@ -207,6 +207,7 @@ static void test_failsafe(void)
 
 int guest_main(void)
 {
+    require_pv();
     gdt = page_alloc();
     test_gdt();
     test_largest_gdt();

@@ -11,7 +11,7 @@ static bool handler_was_masked;
 static void count(u32 port)
 {
     receiver = this_vcpu()->id;
-    handler_was_masked = this_vcpu()->info->upcall_mask;
+    handler_was_masked = !events_enabled();
     __atomic_fetch_add(&received[port], 1, __ATOMIC_RELEASE);
 }
 
@@ -70,7 +70,7 @@ static void test_delivery(void)
     events_disable();
     CHECK_OK(event_send(port));
     events_block();
-    CHECK(received[port] == 3 && !info->upcall_mask);
+    CHECK(received[port] == 3 && events_enabled());
 
     CHECK_OK(event_close(port));
     CHECK_REFUSED(event_send(port));

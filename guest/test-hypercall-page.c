@@ -45,6 +45,7 @@ int guest_main(void)
 {
     struct feature_request features = {0};
 
+    require_pv();
     CHECK_EQ(call_stub(HC_XEN_VERSION, VERSION_NUMBER, 0),
              hypercall(HC_XEN_VERSION, VERSION_NUMBER));
     CHECK_OK(call_stub(HC_XEN_VERSION, VERSION_FEATURES, (u64)&features));

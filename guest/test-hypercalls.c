@@ -133,6 +133,7 @@ static void test_multicall_refusals(void)
 
 int guest_main(void)
 {
+    require_pv();
     test_version();
     test_unknown();
     test_registers_survive();

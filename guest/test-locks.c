@@ -7,13 +7,16 @@ static struct ticket_lock lock;
 static struct lock handler_lock;
 static u64 total, contended, handled, target, taken[ABI_VCPUS], ticks[ABI_VCPUS];
 
-static void test_a_kick_before_the_poll_is_kept(void)
+/* A lost kick hangs here. */
+static void test_a_kick_before_the_wait_is_kept(void)
 {
+    events_disable();
     ticket_backend->kick(0);
     ticket_backend->wait(false);
-    CHECK(event_pending(vcpus[0].kick_port));
+    CHECK_EQ(event_pending(vcpus[0].kick_port), !on_kvm());
     ticket_backend->clear();
     CHECK(!event_pending(vcpus[0].kick_port));
+    events_enable();
 }
 
 static void count_tick(u32 port)
@@ -22,7 +25,8 @@ static void count_tick(u32 port)
     ticks[0]++;
 }
 
-static void test_an_event_ends_a_poll_while_events_are_disabled(void)
+/* A halt lets the handler run, and a poll does not. */
+static void test_an_event_ends_a_wait_while_events_are_disabled(void)
 {
     i64 deadline = now() + MILLISECOND;
 
@@ -30,7 +34,8 @@ static void test_an_event_ends_a_poll_while_events_are_disabled(void)
     timer_start(deadline, count_tick);
     ticket_backend->wait(true);
     CHECK_LE(deadline, now() + MICROSECOND);
-    CHECK_EQ(ticks[0], 0);
+    CHECK_EQ(ticks[0], on_kvm());
+    CHECK(!events_enabled());
     events_enable();
     CHECK_EQ(ticks[0], 1);
     ticks[0] = 0;
@@ -98,8 +103,8 @@ int guest_main(void)
 {
     target = parameter_number("contended", 300);
     ticket_threshold = 4;
-    test_a_kick_before_the_poll_is_kept();
-    test_an_event_ends_a_poll_while_events_are_disabled();
+    test_a_kick_before_the_wait_is_kept();
+    test_an_event_ends_a_wait_while_events_are_disabled();
     test_counting();
     return 0;
 }

@@ -6,14 +6,12 @@
  */
 #include "guest/lib/guest.h"
 
-#define FLAG_RF          BIT(16)
-#define FLAG_VM          BIT(17)
-#define FLAGS_ARITHMETIC 0x8d5UL
-#define STACK_TOP        (KERNEL_AREA + 2 * PAGE_SIZE) /* of two pages */
-#define FRAME_PAGES      SHARED_AREA                   /* two writable pages, for iret frames */
-#define USER_RSP         0x123456789ab8UL              /* never used */
-#define KEPT             "rbx, rdx, rsi, rdi, rbp, r8, r9, r10, r12, r13, r14, r15"
-#define KEPT_COUNT       12
+#define FLAG_VM     BIT(17)
+#define STACK_TOP   (KERNEL_AREA + 2 * PAGE_SIZE) /* of two pages */
+#define FRAME_PAGES SHARED_AREA                   /* two writable pages, for iret frames */
+#define USER_RSP    0x123456789ab8UL              /* never used */
+#define KEPT        "rbx, rdx, rsi, rdi, rbp, r8, r9, r10, r12, r13, r14, r15"
+#define KEPT_COUNT  12
 
 /* What a callback finds on its stack. */
 struct callback_frame {
@@ -78,7 +76,7 @@ static struct iret_frame frame_for(const u8 *code, u64 flags)
                                .rcx = 0xcccc0000cccc,
                                .rip = (u64)code,
                                .cs = GUEST_CS64,
-                               .rflags = FLAG_ONE | flags,
+                               .rflags = FLAG_FIXED | flags,
                                .rsp = USER_RSP,
                                .ss = GUEST_SS};
 }
@@ -238,6 +236,7 @@ static void set_up(void)
 
 int guest_main(void)
 {
+    require_pv();
     set_up();
     for (int masks = 0; masks < 2; masks++) {
         set_syscall_callback(masks);

@@ -52,7 +52,7 @@ static void check_first_state(void *unused)
     (void)unused;
     CHECK_EQ(read_msr(MSR_FS_BASE), 0x1000);
     CHECK_EQ(read_msr(MSR_GS_BASE), 0x2000);
-    CHECK_EQ(read_msr(MSR_OTHER_GS_BASE), 0x3000);
+    CHECK_EQ(read_msr(MSR_SHADOW_GS_BASE), 0x3000);
     CHECK_EQ(TRY("mov %0, %%es", : : "r"(GDT_SELECTOR(3))).vector, TRAP_NONE);
 }
 
@@ -93,8 +93,13 @@ static void test_moving_info(unsigned id)
     struct vcpu_info *page = page_alloc(), *info = page + 5;
     bool enabled = events_disable();
 
-    CHECK_REFUSED(register_info(id, mfn_of(kernel_root()), 0));
-    CHECK_REFUSED(register_info(id, 0, 0));
+    if (is_pvh()) {
+        CHECK_REFUSED(register_info(id, start_info->page_count, 0));
+        CHECK_REFUSED(register_info(id, BIT(52), 0));
+    } else {
+        CHECK_REFUSED(register_info(id, mfn_of(kernel_root()), 0));
+        CHECK_REFUSED(register_info(id, 0, 0));
+    }
     CHECK_REFUSED(register_info(id, mfn_of(page), PAGE_SIZE - 8));
     CHECK_OK(register_info(id, mfn_of(page), 5 * sizeof(*info)));
     vcpus[id].info = info;
@@ -102,8 +107,10 @@ static void test_moving_info(unsigned id)
     CHECK_REFUSED(register_info(id, mfn_of(page), 0));
 
     /* The hypervisor writes to the page, so it can never be a table. */
-    CHECK_REFUSED(table_pin((u64 *)page, 1));
-    MUST(page_make_writable(page));
+    if (!is_pvh()) {
+        CHECK_REFUSED(table_pin((u64 *)page, 1));
+        MUST(page_make_writable(page));
+    }
     events_restore(enabled);
 }
 
@@ -195,6 +202,23 @@ static void test_relay(void)
     CHECK_EQ(handovers, LAPS * vcpu_count);
 }
 
+static void expect_word(void *word)
+{
+    CHECK_EQ(READ_ONCE(*(u64 *)SHARED_AREA), *(u64 *)word);
+}
+
+/* Each vCPU has the old page in its TLB when map() puts a new one in its place. */
+static void test_shootdown(void)
+{
+    for (u64 word = 1; word <= 2; word++) {
+        u64 *page = page_alloc();
+
+        *page = word;
+        MUST(map(SHARED_AREA, entry_for(page, PTE_DATA)));
+        vcpus_run(expect_word, &word);
+    }
+}
+
 /* All at once, on tables that share a child. */
 static void churn_tables(void *l1)
 {
@@ -219,13 +243,17 @@ static void test_churn(void)
 int guest_main(void)
 {
     test_bad_ids();
-    test_bad_contexts();
-    test_context(1);
+    if (!is_pvh()) {
+        test_bad_contexts();
+        test_context(1);
+    }
     test_moving_info(0);
     test_moving_info(2);
     test_stopping_another(1);
     test_stopping_itself(2);
     test_relay();
-    test_churn();
+    test_shootdown();
+    if (!is_pvh())
+        test_churn();
     return 0;
 }

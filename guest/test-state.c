@@ -31,10 +31,10 @@ static void lose_the_cpu(void)
 
 static void check_watchpoint(bool armed)
 {
-    MUST(hypercall(HC_SET_DEBUGREG, 6, 0));
+    debug_write(6, 0);
     CHECK_EQ(try_write(&watched[(this_vcpu()->id + 1) % vcpu_count], 1).vector, TRAP_NONE);
     CHECK_EQ(try_write(&watched[this_vcpu()->id], 1).vector, armed ? TRAP_DEBUG : TRAP_NONE);
-    CHECK_EQ(hypercall(HC_GET_DEBUGREG, 6) & DR6_FIRST_HIT, armed);
+    CHECK_EQ(debug_read(6) & DR6_FIRST_HIT, armed);
 }
 
 static void run_round(u64 seed)
@@ -44,15 +44,15 @@ static void run_round(u64 seed)
 
     state_invent(&wanted, seed, &watched[this_vcpu()->id], uses_avx());
     state_load(&wanted, uses_avx());
-    MUST(hypercall(HC_SET_DEBUGREG, 7, armed ? DR7_WATCH_WORD : 0));
-    MUST(hypercall(HC_FPU_TASKSWITCH, task_switched));
+    debug_write(7, armed ? DR7_WATCH_WORD : 0);
+    set_task_switched(task_switched);
     lose_the_cpu();
 
-    CHECK_EQ(!!(READ_REGISTER(cr0) & CR0_TS), task_switched);
+    CHECK_EQ(!!(read_cr0() & CR0_TS), task_switched);
     CHECK_EQ(TRY("fnop", :).vector, task_switched ? TRAP_NO_FPU : TRAP_NONE);
-    MUST(hypercall(HC_FPU_TASKSWITCH, false));
+    set_task_switched(false);
     check_watchpoint(armed);
-    MUST(hypercall(HC_SET_DEBUGREG, 7, 0));
+    debug_write(7, 0);
 
     state_check(&wanted, uses_avx());
 }
@@ -97,15 +97,15 @@ static void test_delayed_watchpoint(void)
 {
     u64 result = HC_SCHED_OP;
 
-    watched[0] = GUEST_SS;
-    MUST(hypercall(HC_SET_DEBUGREG, 0, &watched[0]));
-    MUST(hypercall(HC_SET_DEBUGREG, 7, DR7_WATCH_WORD | BIT(17))); /* reads too */
-    struct trap trap = TRY("mov %1, %%ss; syscall",
+    watched[0] = (u16)READ_REGISTER(ss);
+    debug_write(0, (u64)&watched[0]);
+    debug_write(7, DR7_WATCH_WORD | BIT(17)); /* reads too */
+    struct trap trap = TRY("mov %1, %%ss;" HYPERCALL,
                            : "+a"(result)
                            : "m"(watched[0]), "D"(SCHED_YIELD)
                            : "rcx", "r11", "memory");
     CHECK(trap.vector == TRAP_DEBUG || result == 0);
-    CHECK_OK(hypercall(HC_SET_DEBUGREG, 7, 0));
+    debug_write(7, 0);
 }
 
 static u64 step_onto_watchpoint(u64 unused)
@@ -119,20 +119,22 @@ static void test_two_causes_at_once(void)
 {
     struct frame frame = user_frame(step_onto_watchpoint, 0);
 
-    MUST(hypercall(HC_SET_DEBUGREG, 0, &watched[0]));
-    MUST(hypercall(HC_SET_DEBUGREG, 7, DR7_WATCH_WORD));
+    debug_write(0, (u64)&watched[0]);
+    debug_write(7, DR7_WATCH_WORD);
     user_run(&frame);
     CHECK_EQ(frame.vector, TRAP_DEBUG);
-    CHECK_OK(hypercall(HC_SET_DEBUGREG, 7, 0));
+    debug_write(7, 0);
 }
 
 int guest_main(void)
 {
-    has_xsave = cpuid(1, 0).ecx & CPUID_XSAVE;
-    has_avx = has_xsave && cpuid(1, 0).ecx & CPUID_AVX;
+    has_xsave = guest_cpuid(1, 0).ecx & CPUID_XSAVE;
+    has_avx = has_xsave && guest_cpuid(1, 0).ecx & CPUID_AVX;
     vcpus_run(exercise, NULL);
-    test_debug_refusals();
     test_delayed_watchpoint();
-    test_two_causes_at_once();
+    if (!is_pvh()) {
+        test_debug_refusals();
+        test_two_causes_at_once();
+    }
     return 0;
 }

@@ -82,7 +82,7 @@ static void test_references(void)
     CHECK_REFUSED(table_pin(page, 1));
     __asm__ volatile("lock andb $0xfd, %0" : "+m"(*entry));
     CHECK_OK(table_pin(page, 1));
-    CHECK_EQ(TRY("lock orb $2, %0", : "+m"(*entry)).vector, TRAP_PAGE);
+    CHECK_EQ(TRY("lock orb $2, %0", : "+m"(*entry)).vector, TRAP_PAGE_FAULT);
     CHECK_EQ(*entry & PTE_WRITABLE, 0);
 }
 
@@ -98,19 +98,19 @@ static void test_refusals(void)
 
     MUST(map(window, entry_for(first, PTE_DATA)));
     u64 before = *entry;
-    CHECK_EQ(try_write(entry, entry_for(entry, PTE_DATA)).vector, TRAP_PAGE);
-    CHECK_EQ(try_write((u8 *)entry + 4, ~0UL).vector, TRAP_PAGE);
+    CHECK_EQ(try_write(entry, entry_for(entry, PTE_DATA)).vector, TRAP_PAGE_FAULT);
+    CHECK_EQ(try_write((u8 *)entry + 4, ~0UL).vector, TRAP_PAGE_FAULT);
     if (!on_xen())
-        CHECK_EQ(try_write(entry, PTE_DATA).vector, TRAP_PAGE);
+        CHECK_EQ(try_write(entry, PTE_DATA).vector, TRAP_PAGE_FAULT);
 
     struct frame frame = user_frame(store_to_entry, 0);
     user_run(&frame);
-    CHECK_EQ(frame.vector, TRAP_PAGE);
+    CHECK_EQ(frame.vector, TRAP_PAGE_FAULT);
     CHECK_EQ(*entry, before);
 
-    CHECK_EQ(try_write(upper, 0).vector, TRAP_PAGE);
+    CHECK_EQ(try_write(upper, 0).vector, TRAP_PAGE_FAULT);
     MUST(page_make_read_only(plain));
-    CHECK_EQ(try_write(plain, 0).vector, TRAP_PAGE);
+    CHECK_EQ(try_write(plain, 0).vector, TRAP_PAGE_FAULT);
 }
 
 /* The instruction ends with its page, and nothing is mapped behind it. */
@@ -127,6 +127,7 @@ static void test_at_end_of_page(void)
 
 int guest_main(void)
 {
+    require_pv();
     entry = table_walk(kernel_root(), window, 1);
     first = page_alloc();
     second = page_alloc();

@@ -23,8 +23,8 @@ static void test_start_of_day(void)
     for (u64 page = 0; page < start_info->page_count; page++)
         mismatches += m2p[p2m[page]] != page;
     CHECK_EQ(mismatches, 0);
-    CHECK_EQ(try_write((u64 *)&m2p[p2m[0]], 0).vector, TRAP_PAGE);
-    CHECK_EQ(READ_REGISTER(cr3), machine_address(kernel_root()));
+    CHECK_EQ(try_write((u64 *)&m2p[p2m[0]], 0).vector, TRAP_PAGE_FAULT);
+    CHECK_EQ(read_cr3(), machine_address(kernel_root()));
     CHECK_REFUSED(page_make_writable(kernel_root()));
     CHECK_REFUSED(mmuext(MMUEXT_PIN_L4, mfn_of(kernel_root()), 0));
 }
@@ -48,7 +48,7 @@ static void test_mapping(void)
     CHECK_EQ(*entry & (PTE_ACCESSED | PTE_DIRTY), 0);
 
     CHECK_OK(unmap(window));
-    CHECK_EQ(try_read(window).vector, TRAP_PAGE);
+    CHECK_EQ(try_read(window).vector, TRAP_PAGE_FAULT);
     CHECK_OK(table_write(entry, 0x12345000));
     CHECK_EQ(*entry, 0x12345000);
     CHECK_OK(table_write(page, 0x777));
@@ -154,7 +154,7 @@ static void test_roots(void)
     CHECK_REFUSED(page_make_writable(root));
     CHECK_OK(mmuext(MMUEXT_USER_ROOT, mfn_of(root), 0));
     CHECK_OK(mmuext(MMUEXT_KERNEL_ROOT, mfn_of(kernel_root()), 0));
-    CHECK_EQ(try_read(address).vector, TRAP_PAGE);
+    CHECK_EQ(try_read(address).vector, TRAP_PAGE_FAULT);
     CHECK_REFUSED(page_make_writable(root));
     CHECK_OK(mmuext(MMUEXT_USER_ROOT, 0, 0));
     for (unsigned level = 4; level >= 1; level--)
@@ -179,7 +179,7 @@ static void test_reserved_slots(void)
     CHECK_OK(table_write(&reserved[RESERVED_SLOTS], entry_for(l3, PTE_TABLE)));
     CHECK_REFUSED(hypercall(HC_UPDATE_VA_MAPPING, M2P_START, 0, 0));
     for (u64 slot = 1; slot < RESERVED_SLOTS; slot++)
-        CHECK_EQ(try_read((void *)(RESERVED_START + (slot << 39))).vector, TRAP_PAGE);
+        CHECK_EQ(try_read((void *)(RESERVED_START + (slot << 39))).vector, TRAP_PAGE_FAULT);
 }
 
 static bool is_ours(u64 mfn)
@@ -296,6 +296,7 @@ static void test_many_tables(void)
 
 int guest_main(void)
 {
+    require_pv();
     test_start_of_day();
     test_mapping();
     for (unsigned level = 1; level <= 4; level++)

@@ -217,15 +217,16 @@ static void test_change_of_type(void (*change)(struct trial *))
 {
     struct trial trial = {.use = write_twice, .change = change};
 
-    CHECK_EQ(run(trial), TRAP_PAGE);
+    CHECK_EQ(run(trial), TRAP_PAGE_FAULT);
     trial.remote = true;
-    CHECK_EQ(run(trial), TRAP_PAGE);
+    CHECK_EQ(run(trial), TRAP_PAGE_FAULT);
     trial.from_user_mode = true;
-    CHECK_EQ(run(trial), TRAP_PAGE);
+    CHECK_EQ(run(trial), TRAP_PAGE_FAULT);
 }
 
 int guest_main(void)
 {
+    require_pv();
     for (unsigned i = 0; i < COUNT_OF(flushes); i++)
         test_flush(&flushes[i]);
     for (unsigned i = 0; i < COUNT_OF(runs); i++)

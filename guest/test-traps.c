@@ -17,7 +17,7 @@ static void test_exceptions(void)
 {
     struct trap trap = TRY("ud2", :);
 
-    CHECK(trap.vector == TRAP_OPCODE && trap.offset == 0);
+    CHECK(trap.vector == TRAP_BAD_OPCODE && trap.offset == 0);
     trap = TRY("int3", :);
     CHECK(trap.vector == TRAP_BREAKPOINT && trap.offset == 1);
     trap = TRY(".byte 0xcd, 3", :);
@@ -33,11 +33,11 @@ static void test_page_faults(void)
 {
     struct trap trap = try_read(SHARED_AREA + 8);
 
-    CHECK_EQ(trap.vector, TRAP_PAGE);
+    CHECK_EQ(trap.vector, TRAP_PAGE_FAULT);
     CHECK_EQ(trap.error, 0);
     CHECK_EQ(trap.address, SHARED_AREA + 8);
     CHECK_EQ(try_write(KERNEL_AREA, 0).error, FAULT_WRITE);
-    CHECK_EQ(READ_REGISTER(cr2), KERNEL_AREA);
+    CHECK_EQ(read_cr2(), KERNEL_AREA);
     MUST(map(KERNEL_AREA, entry_for(page_alloc(), PTE_PRESENT)));
     CHECK_EQ(try_write(KERNEL_AREA, 0).error, FAULT_PRESENT | FAULT_WRITE);
 }
@@ -192,18 +192,19 @@ static void test_hypercall_at_the_edge(void)
 
 static void test_registration(void)
 {
-    struct trap_info table[2] = {{TRAP_OPCODE, 0, GUEST_CS64, NON_CANONICAL}};
+    struct trap_info table[2] = {{TRAP_BAD_OPCODE, 0, GUEST_CS64, NON_CANONICAL}};
 
     CHECK_REFUSED(callback_register(CALLBACK_SYSCALL, NON_CANONICAL));
     CHECK_REFUSED(callback_register(100, trap_entry(TRAP_EVENT)));
     /* Xen mends this address instead. */
     if (!on_xen())
         CHECK_REFUSED(hypercall(HC_SET_TRAP_TABLE, table));
-    CHECK_EQ(TRY("ud2", :).vector, TRAP_OPCODE);
+    CHECK_EQ(TRY("ud2", :).vector, TRAP_BAD_OPCODE);
 }
 
 int guest_main(void)
 {
+    require_pv();
     test_exceptions();
     test_page_faults();
     test_software_interrupts();

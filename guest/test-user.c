@@ -86,8 +86,8 @@ static void test_address_spaces(void)
     CHECK_EQ(READ_ONCE(*(u64 *)KERNEL_AREA), 42);
 
     struct frame frame = run(frame64(loads, (u64)KERNEL_AREA));
-    CHECK_EQ(frame.vector, TRAP_PAGE);
-    CHECK_EQ(frame.error, FAULT_USER);
+    CHECK_EQ(frame.vector, TRAP_PAGE_FAULT);
+    CHECK_EQ(frame.error, is_pvh() ? FAULT_PRESENT | FAULT_USER : FAULT_USER);
     CHECK_EQ(this_vcpu()->info->cr2, KERNEL_AREA);
 
     MUST(map(SHARED_AREA, entry_for(page, PTE_DATA | PTE_USER | PTE_NO_EXECUTE)));
@@ -147,30 +147,29 @@ static void test_32_bits(void)
 /* The callback is optional. Without it the instruction is a fault in the guest, and no worse. */
 static void test_sysenter(void)
 {
-    bool offered = callback_register(CALLBACK_SYSENTER, trap_entry(TRAP_SYSENTER)) == 0;
+    bool offered = !is_pvh() && !callback_register(CALLBACK_SYSENTER, trap_entry(TRAP_SYSENTER));
 
     CHECK_EQ(run(user_frame32(enters32)).vector, offered ? TRAP_SYSENTER : TRAP_PROTECTION);
 }
 
-/* A bare CPUID does not trap. */
+/* A PV guest's bare CPUID does not trap. */
 static bool on_tcg(void)
 {
-    u32 eax = 0x40000000, ebx;
+    struct cpuid signature = cpuid(0x40000000, 0);
 
-    __asm__ volatile("cpuid" : "+a"(eax), "=b"(ebx) : : "ecx", "edx");
-    return !memcmp(&ebx, "TCGT", 4);
+    return !memcmp(&signature.ebx, "TCGT", 4);
 }
 
 /* 32-bit code has SYSCALL on AMD's processors and SYSENTER on Intel's. TCG's Intels have both. */
 static void test_32_bit_system_calls(void)
 {
-    struct cpuid vendor = cpuid(0, 0);
+    struct cpuid vendor = guest_cpuid(0, 0);
     struct frame frame = run(user_frame32(calls32));
 
     if (!memcmp(&vendor.ebx, "Genu", 4)) {
         test_sysenter();
         if (!on_tcg() || frame.vector != TRAP_SYSCALL32) {
-            CHECK_EQ(frame.vector, TRAP_OPCODE);
+            CHECK_EQ(frame.vector, TRAP_BAD_OPCODE);
             return;
         }
     }
@@ -201,7 +200,7 @@ static void test_events_interrupt_user_mode(void)
     events_disable();
     timer_start(now() + 10 * MILLISECOND, tick);
     CHECK(user_call(wait_for_tick, 5 * SECOND));
-    CHECK(this_vcpu()->info->upcall_mask);
+    CHECK(!events_enabled());
     events_enable();
 }
 
@@ -209,13 +208,15 @@ int guest_main(void)
 {
     test_system_calls();
     test_return_keeps_registers();
-    test_flags_are_forced();
     test_address_spaces();
     test_software_interrupts();
-    test_faulting_return(NON_CANONICAL, GUEST_CS64, GUEST_SS);
-    test_faulting_return((u64)breaks, 0xe008 | 3, GUEST_SS);
-    test_faulting_return((u64)breaks, LDT_SELECTOR(1), GUEST_SS);
-    test_faulting_return((u64)breaks, GUEST_CS64, 3);
+    if (!is_pvh()) {
+        test_flags_are_forced();
+        test_faulting_return(NON_CANONICAL, GUEST_CS64, GUEST_SS);
+        test_faulting_return((u64)breaks, 0xe008 | 3, GUEST_SS);
+        test_faulting_return((u64)breaks, LDT_SELECTOR(1), GUEST_SS);
+        test_faulting_return((u64)breaks, GUEST_CS64, 3);
+    }
     test_32_bits();
     test_32_bit_system_calls();
     test_events_interrupt_user_mode();

@@ -11,7 +11,6 @@
 #define SETTLING      (2 * SECOND) /* before the share is judged */
 
 #define DR6_CAUSES 0xe00fUL
-#define DR6_STEP   BIT(14)
 
 #define EACH_REGISTER(instruction)                                                                 \
     ".irp r, rbx,rdx,rsi,rbp,r8,r9,r10,r11,r12,r13,r14,r15\n" instruction "\n.endr\n"
@@ -68,9 +67,9 @@ static void stop_stepping(struct frame *frame)
 /* A single step must show its own cause in DR6, and none left by another guest. */
 static void check_debug_traps(bool armed)
 {
-    MUST(hypercall(HC_SET_DEBUGREG, 6, 0));
+    debug_write(6, 0);
     __asm__ volatile("pushf; orl %0, (%%rsp); popf; nop" : : "i"(FLAG_TF) : "memory");
-    CHECK_EQ(hypercall(HC_GET_DEBUGREG, 6) & DR6_CAUSES, DR6_STEP);
+    CHECK_EQ(debug_read(6) & DR6_CAUSES, DR6_STEP);
     CHECK_EQ(try_write(&watched, 1).vector, armed ? TRAP_DEBUG : TRAP_NONE);
 }
 
@@ -83,7 +82,7 @@ static void run_round(u64 round)
     __asm__ volatile("mov %k0, %%ds; mov %k0, %%es" : : "r"(selector));
     state_invent(&wanted, seed, &watched, avx);
     state_load(&wanted, avx);
-    MUST(hypercall(HC_SET_DEBUGREG, 7, armed ? DR7_WATCH_WORD : 0));
+    debug_write(7, armed ? DR7_WATCH_WORD : 0);
 
     CHECK_EQ(hold_registers(wanted.vectors[1][1]), 0);
     CHECK_EQ(user_call(hold_registers, wanted.vectors[2][1]), 0);
@@ -109,7 +108,7 @@ static void report(u64 rounds, i64 start)
 
 int guest_main(void)
 {
-    u32 features = cpuid(1, 0).ecx;
+    u32 features = guest_cpuid(1, 0).ecx;
     i64 start = now(), next_report = start;
 
     trap_handle(TRAP_DEBUG, stop_stepping);

@@ -125,7 +125,7 @@ void code_init(void)
 
 u64 some_flags(void)
 {
-    return one_in(4) ? random64() : FLAG_ONE | (one_in(2) ? FLAG_IF : 0);
+    return one_in(4) ? random64() : FLAG_FIXED | (one_in(2) ? FLAG_IF : 0);
 }
 
 static u64 some_value(enum value kind, u64 address)

@@ -5,7 +5,7 @@
 
 u64 handler_for(unsigned vector)
 {
-    return vector != TRAP_PAGE && one_in(8) ? nowhere() : trap_entry(vector);
+    return vector != TRAP_PAGE_FAULT && one_in(8) ? nowhere() : trap_entry(vector);
 }
 
 struct multicall set_traps(void)
@@ -27,7 +27,7 @@ struct multicall set_callbacks(void)
 
 struct multicall register_callback(void)
 {
-    u16 type = below(TRAP_COUNT - TRAP_CALLBACKS);
+    u16 type = below(TRAP_ENTRIES - TRAP_CALLBACKS);
     struct callback_request request = {type, random64(), handler_for(TRAP_CALLBACKS + type)};
 
     if (type >= CALLBACK_SYSCALL && one_in(8))

@@ -78,8 +78,10 @@ static void keep_going(void)
 int guest_main(void)
 {
     static const char stuck[] = "every worker is stuck\n";
-    u64 earlier = count_earlier_lives();
 
+    require_pv();
+
+    u64 earlier = count_earlier_lives();
     if (vcpu_count < 2 || vcpu_count > MOST_VCPUS) {
         print("give this guest 2 to %u vCPUs\n", MOST_VCPUS);
         return 0; /* a crash would only be restarted */

@@ -108,7 +108,7 @@ void workers_init(u64 seed)
         MUST(map(worker->edge, entry_for(page, PTE_DATA | PTE_NO_EXECUTE)));
         MUST(map(worker->edge + 2 * PAGE_SIZE, entry_for(page, PTE_PRESENT | PTE_NO_EXECUTE)));
     }
-    for (unsigned vector = 0; vector < TRAP_COUNT; vector++)
+    for (unsigned vector = 0; vector < TRAP_ENTRIES; vector++)
         trap_handle(vector, abandon);
     trap_handle(TRAP_EVENT, dismiss_events);
     trap_handle(TRAP_FAILSAFE, dismiss_events);

@@ -80,32 +80,6 @@ void event_wait(u32 port, i64 deadline)
     event_clear(port);
 }
 
-bool events_disable(void)
-{
-    return !__atomic_exchange_n(&this_vcpu()->info->upcall_mask, 1, __ATOMIC_SEQ_CST);
-}
-
-void events_enable(void)
-{
-    struct vcpu_info *info = this_vcpu()->info;
-
-    __atomic_store_n(&info->upcall_mask, 0, __ATOMIC_SEQ_CST);
-    /* Events are delivered on the way out of any hypercall. */
-    if (READ_ONCE(info->upcall_pending))
-        hypercall(HC_XEN_VERSION, VERSION_NUMBER);
-}
-
-void events_restore(bool enabled)
-{
-    if (enabled)
-        events_enable();
-}
-
-void events_block(void)
-{
-    MUST(hypercall(HC_SCHED_OP, SCHED_BLOCK));
-}
-
 static void dispatch_word(unsigned word, unsigned vcpu)
 {
     u64 ready = READ_ONCE(shared_info->pending[word]) & ~READ_ONCE(shared_info->mask[word]);

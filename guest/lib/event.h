@@ -1,7 +1,7 @@
 /* Event channels: a guest's interrupts. */
 #pragma once
 
-#include "kernel/abi.h"
+#include "guest/lib/kind.h"
 
 /* Runs on the port's vCPU, with events disabled. */
 typedef void event_handler(u32 port);
@@ -24,11 +24,33 @@ i64 event_poll(u32 port, i64 deadline);
 /* The same, then clears the port: call it in a loop that tests what the event announces. */
 void event_wait(u32 port, i64 deadline);
 
-/* These apply to the calling vCPU. events_disable() returns what events_restore() takes. */
-bool events_disable(void);
-void events_enable(void);
-void events_restore(bool enabled);
+/* These apply to the calling vCPU. In a PVH guest they are its interrupt flag. */
+static inline bool events_enabled(void)
+{
+    return cpu_kind.events_enabled();
+}
+
+/* Returns what events_restore() takes. */
+static inline bool events_disable(void)
+{
+    return cpu_kind.events_disable();
+}
+
+static inline void events_enable(void)
+{
+    cpu_kind.events_enable();
+}
+
+static inline void events_restore(bool enabled)
+{
+    if (enabled)
+        events_enable();
+}
+
 /* Enables events and sleeps until one arrives, with no gap between the two. */
-void events_block(void);
+static inline void events_block(void)
+{
+    cpu_kind.events_block();
+}
 
 void events_dispatch(void);

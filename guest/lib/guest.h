@@ -9,6 +9,8 @@
 #include "guest/lib/lock.h"
 #include "guest/lib/page.h"
 #include "guest/lib/parameter.h"
+#include "guest/lib/pv/pv.h"
+#include "guest/lib/pvh/pvh.h"
 #include "guest/lib/segment.h"
 #include "guest/lib/start.h"
 #include "guest/lib/table.h"

@@ -11,7 +11,7 @@ PHDRS {
 
 SECTIONS {
     . = memory_start;
-    .text : AT(0) { *(.text .text.*) } :text
+    .text : AT(0) { *(.start) *(.text .text.*) } :text
     .note : { *(.note.Xen) } :text :note
     .rodata : {
         *(.rodata .rodata.*)
@@ -19,9 +19,13 @@ SECTIONS {
         fixups_start = .;
         *(.fixups)
         fixups_end = .;
+        hypercalls_start = .;
+        *(.hypercalls)
+        hypercalls_end = .;
     } :text
     . = ALIGN(4096);
     .data : { *(.data .data.*) } :data
     .bss : { *(.bss .bss.*) *(COMMON) }
+    image_end = ALIGN(4096);
     /DISCARD/ : { *(.eh_frame .note.*) }
 }

@@ -3,11 +3,17 @@
 
 #include "kernel/abi.h"
 
+/*
+ * The instruction, for asm: SYSCALL, with an idle prefix to make it as long as the VMCALL or
+ * VMMCALL that a PVH guest writes over it at its start. Only SYSCALL changes rcx and r11.
+ */
+#define HYPERCALL "7: .byte 0x40; syscall\n.pushsection .hypercalls, \"a\"; .quad 7b; .popsection\n"
+
 static inline i64 hypercall4(u64 number, u64 first, u64 second, u64 third, u64 fourth)
 {
     register u64 r10 __asm__("r10") = fourth;
 
-    __asm__ volatile("syscall"
+    __asm__ volatile(HYPERCALL
                      : "+a"(number), "+D"(first), "+S"(second), "+d"(third), "+r"(r10)
                      :
                      : "rcx", "r11", "memory");

@@ -1,5 +1,4 @@
-/* Xen's back end: each vCPU has a port that stays masked. To wait is to poll it, to kick to send.
- */
+/* Xen's back end: each vCPU has a port that stays masked. A wait polls it, and a kick sends. */
 #include "guest/lib/guest.h"
 
 static unsigned self(void)
@@ -26,13 +25,8 @@ static void kick(unsigned vcpu)
     MUST(event_send(vcpus[vcpu].kick_port));
 }
 
-static void relax(void)
-{
-    __builtin_ia32_pause();
-}
-
 static const struct ticket_backend xen_backend = {
-    .relax = relax,
+    .relax = cpu_pause,
     .self = self,
     .disable = events_disable,
     .restore = events_restore,

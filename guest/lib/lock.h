@@ -1,4 +1,4 @@
-/* Ticket locks for guests: lock/ticket.h over Xen's wait and kick. docs/locks.md explains both. */
+/* Ticket locks for guests: lock/ticket.h over Xen's or KVM's wait and kick (docs/locks.md). */
 #pragma once
 
 #include "guest/lib/event.h"

@@ -1,7 +1,7 @@
 /* The guest's memory. Page N is mapped at memory_start + N * PAGE_SIZE, from its first use on. */
 #pragma once
 
-#include "kernel/abi.h"
+#include "guest/lib/kind.h"
 
 extern u8 memory_start[];
 
@@ -14,8 +14,23 @@ void page_free(void *page);
 i64 page_make_read_only(void *page);
 i64 page_make_writable(void *page);
 
-u64 mfn_of(const void *address);
-u64 machine_address(const void *address);
-void *page_at(u64 mfn);
+static inline u64 page_number(const void *address)
+{
+    return ((u64)address - (u64)memory_start) >> PAGE_SHIFT;
+}
 
-void pages_init(void);
+/* The frame that page tables and hypercalls name. In a PVH guest, that is the page's number. */
+static inline u64 mfn_of(const void *address)
+{
+    return memory_kind.mfn_of(address);
+}
+
+static inline void *page_at(u64 mfn)
+{
+    return memory_kind.page_at(mfn);
+}
+
+u64 machine_address(const void *address);
+
+/* The pages that one L2 can map, which is as many as the library uses. */
+u64 usable_pages(void);

@@ -22,7 +22,7 @@ static inline u64 segment_based(u64 descriptor, u64 base)
     return descriptor | (base & 0xffffff) << 16 | (base >> 24) << 56;
 }
 
-/* These make the page read-only and load it on this vCPU. */
+/* The rest is for PV guests. These two make the page read-only and load it on this vCPU. */
 static inline i64 gdt_load(u64 *page)
 {
     u64 mfn = mfn_of(page);

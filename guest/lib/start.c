@@ -2,25 +2,14 @@
 
 const struct start_info *start_info;
 struct shared_info *shared_info;
+struct cpu_kind cpu_kind;
+struct memory_kind memory_kind;
 
-static void shared_info_map(void)
+void guest_start(void)
 {
-    static u8 window[PAGE_SIZE] ALIGNED(PAGE_SIZE);
-    u64 entry = start_info->shared_info | PTE_DATA;
-
-    if (hypercall(HC_UPDATE_VA_MAPPING, window, entry, VA_INVLPG) < 0)
-        shutdown(SHUTDOWN_CRASH);
-    shared_info = (struct shared_info *)window;
-}
-
-void guest_start(const struct start_info *info)
-{
-    start_info = info;
-    shared_info_map();
     vcpus_init();
     console_init();
     traps_init();
-    pages_init();
     parameters_init();
     vcpu_init();
 
@@ -35,6 +24,24 @@ void shutdown(enum shutdown_reason reason)
 
     for (;;)
         hypercall(HC_SCHED_OP, SCHED_SHUTDOWN, &code);
+}
+
+static void require(bool pvh, const char *type)
+{
+    if (is_pvh() == pvh)
+        return;
+    print("This guest runs only with type=%s\n", type);
+    shutdown(SHUTDOWN_CRASH);
+}
+
+void require_pv(void)
+{
+    require(false, "pv");
+}
+
+void require_pvh(void)
+{
+    require(true, "pvh");
 }
 
 void panic(const char *text, ...)

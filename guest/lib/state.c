@@ -3,12 +3,47 @@
 #define EACH_VECTOR(instruction)                                                                   \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" instruction "\n.endr"
 
-static const u32 base_msrs[] = {MSR_FS_BASE, MSR_OTHER_GS_BASE, MSR_GS_BASE};
+static const u32 base_msrs[] = {MSR_FS_BASE, MSR_SHADOW_GS_BASE, MSR_GS_BASE};
 
 void state_enable(u32 xcr0)
 {
-    __asm__ volatile("mov %0, %%cr4" : : "r"(READ_REGISTER(cr4) | CR4_OSXSAVE));
-    __asm__ volatile("xsetbv" : : "c"(0), "a"(xcr0), "d"(0));
+    write_cr4(read_cr4() | CR4_OSXSAVE);
+    write_xcr0(xcr0);
+}
+
+void set_task_switched(bool switched)
+{
+    if (is_pvh())
+        write_cr0((read_cr0() & ~CR0_TS) | (switched ? CR0_TS : 0));
+    else
+        MUST(hypercall(HC_FPU_TASKSWITCH, switched));
+}
+
+void debug_write(unsigned number, u64 value)
+{
+    static void (*const writers[])(u64) = {write_dr0, write_dr1,       write_dr2,
+                                           write_dr3, [6] = write_dr6, write_dr7};
+
+    if (is_pvh())
+        writers[number](value);
+    else
+        MUST(hypercall(HC_SET_DEBUGREG, number, value));
+}
+
+u64 debug_read(unsigned number)
+{
+    static u64 (*const readers[])(void) = {read_dr0, read_dr1,       read_dr2,
+                                           read_dr3, [6] = read_dr6, read_dr7};
+
+    return is_pvh() ? readers[number]() : (u64)hypercall(HC_GET_DEBUGREG, number);
+}
+
+static void base_write(unsigned which, u64 base)
+{
+    if (is_pvh())
+        write_msr(base_msrs[which], base);
+    else
+        MUST(hypercall(HC_SET_SEGMENT_BASE, which, base));
 }
 
 void state_invent(struct state *state, u64 seed, const u64 *watched, bool avx)
@@ -32,9 +67,9 @@ void state_load(const struct state *state, bool avx)
         __asm__ volatile(EACH_VECTOR("movdqu \\n * 32(%0), %%xmm\\n") : : "r"(state) : "memory");
     __asm__ volatile("fninit; fildq %0; ldmxcsr %1" : : "m"(state->x87), "m"(state->mxcsr));
     for (unsigned i = 0; i < 3; i++)
-        MUST(hypercall(HC_SET_SEGMENT_BASE, i, state->bases[i]));
+        base_write(i, state->bases[i]);
     for (unsigned i = 0; i < 4; i++)
-        MUST(hypercall(HC_SET_DEBUGREG, i, state->addresses[i]));
+        debug_write(i, state->addresses[i]);
 }
 
 void state_save(struct state *state, bool avx)
@@ -48,7 +83,7 @@ void state_save(struct state *state, bool avx)
     for (unsigned i = 0; i < 3; i++)
         state->bases[i] = read_msr(base_msrs[i]);
     for (unsigned i = 0; i < 4; i++)
-        state->addresses[i] = hypercall(HC_GET_DEBUGREG, i);
+        state->addresses[i] = debug_read(i);
 }
 
 void state_check(const struct state *wanted, bool avx)

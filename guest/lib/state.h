@@ -17,6 +17,11 @@ struct state {
 };
 
 void state_enable(u32 xcr0);
+void set_task_switched(bool switched);
+
+/* DR0 to DR3, DR6 and DR7. */
+void debug_write(unsigned number, u64 value);
+u64 debug_read(unsigned number);
 
 /* Other seeds give other values, but for the first breakpoint's address. */
 void state_invent(struct state *state, u64 seed, const u64 *watched, bool avx);

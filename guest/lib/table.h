@@ -38,11 +38,11 @@ u64 *kernel_root(void);
 
 /* The entry at that level for an address. Adds missing tables above it: one vCPU at a time. */
 u64 *table_walk(u64 *root, const void *address, unsigned level);
-i64 table_write(u64 *entry, u64 value);
 
-/* Fill a page with entries, then pin it: that makes it read-only and has it validated. */
-i64 table_pin(u64 *table, unsigned level);
-i64 table_unpin(u64 *table);
+static inline i64 table_write(u64 *entry, u64 value)
+{
+    return memory_kind.table_write(entry, value);
+}
 
 /* Set the kernel root's L1 entry for an address, and flush it on every vCPU. */
 i64 map(void *address, u64 entry);

@@ -8,11 +8,8 @@
 
 static inline bool has_thimble_calls(void)
 {
-    struct cpuid leaf = cpuid(CPUID_THIMBLE, 0);
-    u32 signature[] = {leaf.ebx, leaf.ecx, leaf.edx};
-
-    return !memcmp(signature, THIMBLE_SIGNATURE, sizeof(signature)) &&
-           (cpuid(CPUID_THIMBLE + 1, 0).eax & THIMBLE_CALLS) == THIMBLE_CALLS;
+    return has_signature(CPUID_THIMBLE, THIMBLE_SIGNATURE) &&
+           (guest_cpuid(CPUID_THIMBLE + 1, 0).eax & THIMBLE_CALLS) == THIMBLE_CALLS;
 }
 
 /* Flushes every page that the bytes touch, on the vCPUs of the mask. */

@@ -1,53 +1,17 @@
 #include "guest/lib/guest.h"
 
-#define EXCEPTIONS 32
-
 /* The instructions of one TRY(). A one-byte nop lies at `end`, where a trap after them points. */
 struct fixup {
     u64 start, end;
 };
 
 extern const struct fixup fixups_start[], fixups_end[];
-extern const u8 trap_entries[TRAP_COUNT][16];
 
-static trap_handler *handlers[TRAP_COUNT];
-
-u64 trap_entry(unsigned vector)
-{
-    return (u64)trap_entries[vector];
-}
-
-i64 trap_set_flags(unsigned vector, u8 flags)
-{
-    struct trap_info table[2] = {{vector, flags, GUEST_CS64, trap_entry(vector)}};
-
-    return hypercall(HC_SET_TRAP_TABLE, table);
-}
-
-i64 callback_register(enum callback_type type, u64 address)
-{
-    struct callback_request request = {type, CALLBACK_MASK_EVENTS, address};
-
-    return hypercall(HC_CALLBACK_OP, CALLBACK_REGISTER, &request);
-}
-
-void traps_init(void)
-{
-    static const u8 callbacks[] = {CALLBACK_EVENT, CALLBACK_FAILSAFE, CALLBACK_SYSCALL,
-                                   CALLBACK_SYSCALL32};
-    struct trap_info table[EXCEPTIONS + 1] = {0};
-
-    for (unsigned i = 0; i < EXCEPTIONS; i++)
-        table[i] = (struct trap_info){i, TRAP_MASK_EVENTS, GUEST_CS64, trap_entry(i)};
-    table[TRAP_BREAKPOINT].flags |= TRAP_DPL;
-    MUST(hypercall(HC_SET_TRAP_TABLE, table));
-    for (unsigned i = 0; i < COUNT_OF(callbacks); i++)
-        MUST(callback_register(callbacks[i], trap_entry(TRAP_CALLBACKS + callbacks[i])));
-}
+static trap_handler *handlers[TRAP_ENTRIES];
 
 void trap_handle(unsigned vector, trap_handler *handler)
 {
-    ASSERT(vector < TRAP_COUNT);
+    ASSERT(vector < TRAP_ENTRIES);
     handlers[vector] = handler;
 }
 
@@ -81,7 +45,7 @@ static bool try_catch(struct frame *frame)
         if (frame->rip < fixup->start || frame->rip > fixup->end)
             continue;
         vcpu->caught = (struct trap){frame->vector, frame->error, frame->rip - fixup->start,
-                                     frame->vector == TRAP_PAGE ? vcpu->info->cr2 : 0};
+                                     frame->vector == TRAP_PAGE_FAULT ? vcpu->info->cr2 : 0};
         frame->rip = fixup->end + 1;
         return true;
     }

@@ -4,20 +4,14 @@
  */
 #pragma once
 
-#include "kernel/abi.h"
+#include "guest/lib/cpu.h"
 
+/* Besides the exceptions of kernel/x86.h. */
 enum {
     TRAP_NONE = -1,
     TRAP_DIVIDE = 0,
-    TRAP_DEBUG = 1,
-    TRAP_BREAKPOINT = 3,
-    TRAP_OVERFLOW = 4,
-    TRAP_OPCODE = 6,
-    TRAP_NO_FPU = 7,
     TRAP_NOT_PRESENT = 11,
     TRAP_STACK = 12,
-    TRAP_PROTECTION = 13,
-    TRAP_PAGE = 14,
     /* Callbacks are numbered after the vectors. */
     TRAP_CALLBACKS = 256,
     TRAP_EVENT = TRAP_CALLBACKS + CALLBACK_EVENT,
@@ -25,13 +19,12 @@ enum {
     TRAP_SYSCALL = TRAP_CALLBACKS + CALLBACK_SYSCALL,
     TRAP_SYSENTER = TRAP_CALLBACKS + CALLBACK_SYSENTER,
     TRAP_SYSCALL32 = TRAP_CALLBACKS + CALLBACK_SYSCALL32,
-    TRAP_COUNT,
+    TRAP_ENTRIES,
 };
 
-/* A page fault's error code. */
-enum { FAULT_PRESENT = 1, FAULT_WRITE = 2, FAULT_USER = 4, FAULT_FETCH = 16 };
+#define FAULT_FETCH 16 /* in a page fault's error code */
 
-/* As entry.asm pushes it. cs has RPL 0 for kernel mode, and the old event mask from bit 32. */
+/* As entry.asm pushes it. cs has RPL 0 for kernel mode, and PV's event mask from bit 32. */
 struct frame {
     u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
     i64 vector;
@@ -72,17 +65,20 @@ struct trap try_write(void *address, u64 value);
 typedef void trap_handler(struct frame *frame);
 void trap_handle(unsigned vector, trap_handler *handler);
 
-/* Sets a vector's DPL and TRAP_MASK_EVENTS on this vCPU. At first only int3 has DPL 3. */
-i64 trap_set_flags(unsigned vector, u8 flags);
-i64 callback_register(enum callback_type type, u64 address);
-u64 trap_entry(unsigned vector);
+/*
+ * Sets a vector's DPL and TRAP_MASK_EVENTS: on this vCPU in a PV guest, and on all
+ * in a PVH one. At first only int3 has DPL 3.
+ */
+static inline i64 trap_set_flags(unsigned vector, u8 flags)
+{
+    return cpu_kind.trap_set_flags(vector, flags);
+}
 
-/* Loads every register from the frame, which must lie on the current stack, by HC_IRET. */
-_Noreturn void frame_resume(struct frame *frame);
+/* Points this vCPU's traps to the library. */
+static inline void traps_init(void)
+{
+    cpu_kind.traps_init();
+}
+
 _Noreturn void frame_panic(const struct frame *frame);
-
-/* ds, es, fs and gs, from the last failsafe callback. */
-extern u64 failsafe_selectors[4];
-
-void traps_init(void);
 void trap_dispatch(struct frame *frame);

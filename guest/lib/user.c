@@ -1,5 +1,4 @@
 #include "guest/lib/guest.h"
-#include "guest/lib/lock.h"
 
 #define SYSCALL_LENGTH 2
 
@@ -7,27 +6,12 @@ void user_enter(const struct frame *frame, u64 *stack, void (*enter)(const struc
 _Noreturn void user_leave(u64 stack);
 extern const u8 user_exit[];
 
-u64 *user_root(void)
-{
-    static struct lock lock;
-    static u64 *root;
-
-    lock_take(&lock);
-    if (!root) {
-        root = page_alloc();
-        root[0] = kernel_root()[0];
-        MUST(table_pin(root, 4));
-    }
-    lock_release(&lock);
-    return root;
-}
-
 static struct frame frame_for(u64 cs, u64 rip)
 {
     return (struct frame){
         .rip = rip,
         .cs = cs,
-        .rflags = FLAG_ONE | FLAG_IF,
+        .rflags = FLAG_FIXED | FLAG_IF,
         .rsp = vcpu_user_stack_top(),
         .ss = GUEST_SS,
     };
@@ -48,25 +32,13 @@ struct frame user_frame32(const void *code)
     return frame_for(GUEST_CS32, (u64)code);
 }
 
-/* Everything below `stack` is free for traps from user mode. */
-static void enter(const struct frame *frame, u64 stack)
-{
-    struct frame copy = *frame;
-
-    MUST(hypercall(HC_STACK_SWITCH, GUEST_SS, stack));
-    frame_resume(&copy);
-}
-
 void user_run(struct frame *frame)
 {
     struct vcpu *vcpu = this_vcpu();
     bool enabled = events_disable();
 
-    if (!vcpu->has_user_root)
-        MUST(mmuext(MMUEXT_USER_ROOT, mfn_of(user_root()), 0));
-    vcpu->has_user_root = true;
     vcpu->user_frame = frame;
-    user_enter(frame, &vcpu->user_caller_stack, enter);
+    user_enter(frame, &vcpu->user_caller_stack, cpu_kind.enter_user);
     events_restore(enabled);
 }
 

@@ -1,7 +1,4 @@
-/*
- * User mode. Its root shares the first L4 slot with the kernel's, so user code
- * can be any function of the guest that makes no hypercall.
- */
+/* User mode. It sees the guest's memory, so it can run any function that makes no hypercall. */
 #pragma once
 
 #include "guest/lib/trap.h"
@@ -16,7 +13,11 @@ void user_run(struct frame *frame);
 /* Runs a function in user mode and returns its result. Any trap is a panic. */
 u64 user_call(u64 (*function)(u64), u64 argument);
 
-/* The L4 that user mode runs on. */
-u64 *user_root(void);
+/* From user mode: goes to the handler of TRAP_SYSCALL, with the number in rax. Returns rax. */
+static inline u64 system_call(u64 number)
+{
+    __asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+    return number;
+}
 
 _Noreturn void user_stop(const struct frame *frame);

@@ -6,7 +6,10 @@ struct stacks {
 };
 
 static struct stacks stacks[ABI_VCPUS] ALIGNED(PAGE_SIZE);
+
+/* For the code that runs before C can. */
 const void *const boot_stack_top = &stacks[1];
+const u64 stack_spacing = sizeof(stacks[0]);
 
 struct vcpu vcpus[ABI_VCPUS];
 unsigned vcpu_count;
@@ -22,6 +25,11 @@ struct vcpu *this_vcpu(void)
 u64 vcpu_user_stack_top(void)
 {
     return (u64)stacks[this_vcpu()->id].kernel;
+}
+
+u64 vcpu_stack_top(unsigned id)
+{
+    return (u64)&stacks[id + 1];
 }
 
 static u32 masked_port(unsigned vcpu)
@@ -47,12 +55,11 @@ void vcpus_init(void)
 
 void vcpu_init(void)
 {
-    /* Xen starts each vCPU with a 100 Hz tick. */
-    MUST(hypercall(HC_VCPU_OP, VCPU_STOP_PERIODIC, this_vcpu()->id));
+    cpu_kind.vcpu_init();
     events_enable();
 }
 
-static _Noreturn void serve_jobs(void)
+void vcpu_main(void)
 {
     struct vcpu *vcpu = this_vcpu();
 
@@ -69,35 +76,6 @@ static _Noreturn void serve_jobs(void)
     }
 }
 
-void vcpu_context_init(struct vcpu_context *context, unsigned id)
-{
-    u64 stack_top = (u64)&stacks[id + 1];
-
-    memset(context, 0, sizeof(*context));
-    context->flags = CONTEXT_IN_KERNEL;
-    context->registers.rip = (u64)serve_jobs;
-    context->registers.cs = GUEST_CS64;
-    context->registers.rflags = FLAG_ONE;
-    context->registers.rsp = stack_top - sizeof(u64); /* as after a call */
-    context->registers.ss = GUEST_SS;
-    context->kernel_ss = GUEST_SS;
-    context->kernel_sp = stack_top;
-    context->cr[3] = machine_address(kernel_root());
-    context->event_callback = trap_entry(TRAP_EVENT);
-    context->failsafe_callback = trap_entry(TRAP_FAILSAFE);
-}
-
-static void bring_up(unsigned id)
-{
-    struct vcpu_context context;
-
-    vcpu_context_init(&context, id);
-    i64 initialised = hypercall(HC_VCPU_OP, VCPU_INITIALISE, id, &context);
-    if (initialised != -E_EXIST)
-        MUST(initialised);
-    MUST(hypercall(HC_VCPU_OP, VCPU_UP, id));
-}
-
 void vcpu_start(unsigned id, vcpu_job *job, void *argument)
 {
     if (id == 0 || id >= vcpu_count)
@@ -111,7 +89,7 @@ void vcpu_start(unsigned id, vcpu_job *job, void *argument)
     if (vcpu->started)
         MUST(event_send(vcpu->doorbell));
     else
-        bring_up(id);
+        cpu_kind.bring_up(id);
     vcpu->started = true;
 }
 

@@ -37,9 +37,10 @@ void vcpu_join(unsigned id);
 /* From vCPU 0: runs the job on every vCPU and waits for them all. */
 void vcpus_run(vcpu_job *job, void *argument);
 
-/* The context with which vcpu_start() brings a vCPU up, unless the guest has initialised it. */
-void vcpu_context_init(struct vcpu_context *context, unsigned id);
+u64 vcpu_stack_top(unsigned id);
 u64 vcpu_user_stack_top(void);
 
 void vcpus_init(void);
 void vcpu_init(void);
+/* Where every vCPU but the first begins. */
+_Noreturn void vcpu_main(void);
