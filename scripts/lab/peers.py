@@ -83,9 +83,10 @@ def xen(xpti: str, _bench: Bench, guest: Guest, scratch: Path) -> Medium:
                   guest.memory + HOST_MEMORY)
 
 
-def thimble(xpti: str, bench: Bench, guest: Guest, scratch: Path) -> Medium:
-    sets = [f"memory={guest.memory}", f"vcpus={guest.vcpus}", f"extra={guest.cmdline}"]
-    request = bench.request(["linux"], [f"xpti={xpti}"], sets, guest.contents)
+def thimble(kind: str, bench: Bench, guest: Guest, scratch: Path) -> Medium:
+    sets = [f"type={kind}", f"memory={guest.memory}", f"vcpus={guest.vcpus}",
+            f"extra={guest.cmdline}"]
+    request = bench.request(["linux"], ["xpti=on"], sets, guest.contents)
     planned = plan.make(request, guest.cpus, scratch)
     build.update(["thimble"])
     return Medium(run.boot_files(planned, scratch),

@@ -11,11 +11,10 @@ from pathlib import Path
 from . import debian
 from .host import cached, mebibytes
 from .initramfs import libraries_of
+from .settings import Guest
 from .status import Failure
 
 NAME = re.compile(r"linux(?:-(\d+\.\d+))?")
-CONSOLES = {"xen": "hvc0", "kvm": "ttyS0,115200"}  # by interface
-CMDLINE = "console={} quiet panic=-1"
 
 
 def kernel(name: str) -> Path:
@@ -39,6 +38,13 @@ def busybox() -> Path:
     if not found or libraries_of(Path(found)):
         raise Failure("linux needs a static BusyBox; install busybox-static or busybox")
     return Path(found)
+
+
+def default_cmdline(guest: Guest) -> str:
+    """A PVH guest has no PCI bus, and would look for one with thousands of exits."""
+    console = "ttyS0,115200" if guest.others["interface"] == "kvm" else "hvc0"
+    pci = " pci=off" if guest.others["type"] == "pvh" else ""
+    return f"console={console} quiet panic=-1{pci}"
 
 
 def default_memory(initramfs_size: int) -> int:

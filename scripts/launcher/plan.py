@@ -91,5 +91,4 @@ def _with_console(guest: Guest, ramdisk: Path) -> Guest:
     """Puts the defaults of `linux` first, so that the user's words add to them or win."""
     if not guest.ramdisk or Path(guest.ramdisk).resolve() != ramdisk.resolve():
         return guest
-    usual = linux.CMDLINE.format(linux.CONSOLES[str(guest.others["interface"])])
-    return replace(guest, cmdline=f"{usual} {guest.cmdline}".rstrip())
+    return replace(guest, cmdline=f"{linux.default_cmdline(guest)} {guest.cmdline}".rstrip())

@@ -13,11 +13,13 @@ from ..experiment import Experiment, Kind, Metric, Plot, Sample, Setup, Trial, V
 
 XEN = "Xen xpti=off"
 THIMBLE = "Thimble xpti=on"
+PVH = "Thimble PVH"
 SYSTEMS: dict[str, peers.System] = {
     "bare": peers.bare,
     XEN: partial(peers.xen, "off"),
     "Xen xpti=on": partial(peers.xen, "on"),
-    THIMBLE: partial(peers.thimble, "on"),
+    THIMBLE: partial(peers.thimble, "pv"),
+    PVH: partial(peers.thimble, "pvh"),
 }
 CALLS = 50_000
 
@@ -56,12 +58,12 @@ def crossings(bench: Bench) -> Iterator[Sample]:
 
 
 def trials(setup: Setup) -> Iterator[Trial]:
-    names = [XEN, THIMBLE] if setup.quick else list(SYSTEMS)
+    names = [XEN, THIMBLE, PVH] if setup.quick else list(SYSTEMS)
     for icount in (True, False):
         for name in names:
             yield Trial({"system": name, "by": "count" if icount else "time"},
                         partial(operations, SYSTEMS[name], icount), once=icount,
-                        varies=name == THIMBLE)
+                        varies=name in (THIMBLE, PVH))
     yield Trial({"system": THIMBLE, "by": "counters"}, crossings, once=True)
 
 

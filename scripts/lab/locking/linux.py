@@ -22,9 +22,9 @@ LOAD_FILE = Path("/usr/share/dbench/client.txt")
 XEN = "Xen"
 SYSTEMS: dict[str, tuple[peers.System, str]] = {
     XEN: (partial(peers.xen, "off"), ""),
-    "Thimble": (partial(peers.thimble, "on"), ""),
+    "Thimble": (partial(peers.thimble, "pv"), ""),
     "Xen, nopvspin": (partial(peers.xen, "off"), " nopvspin"),
-    "Thimble, nopvspin": (partial(peers.thimble, "on"), " nopvspin"),
+    "Thimble, nopvspin": (partial(peers.thimble, "pv"), " nopvspin"),
 }
 
 RATE = Metric("linux", "contend: operations/s; hackbench: messages/s; dbench: kB/s", Kind.TIME)

@@ -17,7 +17,7 @@ LEVELS = [1, 3]
 
 def measure(level: int, quick: bool, bench: Bench) -> Iterator[Sample]:
     thresholds = ",".join(map(str, QUICK_THRESHOLDS if quick else THRESHOLDS))
-    for window in windows.run(bench, level, CPUS, quick, f"lock=pv threshold={thresholds}", True):
+    for window in windows.run(bench, level, CPUS, quick, f"lock=pv threshold={thresholds}"):
         yield from window.samples(threshold=window.threshold)
 
 

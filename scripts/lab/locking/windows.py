@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..bench import Bench
@@ -16,7 +16,6 @@ CPUS = max(2, min(8, len(os.sched_getaffinity(0))) // 2 * 2)
 WINDOW_MS = 100
 ROUNDS, QUICK_ROUNDS = 5, 1
 LOCKS = {"ticket": "plain ticket", "pv": "PV ticket", "tas": "test-and-set"}
-UNHASTENED = "PV ticket, prompt-kick=off"
 
 THROUGHPUT = Metric("throughput", "thousand operations a second", Kind.TIME)
 GAIN = Metric("gain", "ratio to plain ticket in the same boot", Kind.TIME)
@@ -35,31 +34,31 @@ class Window(NamedTuple):
     def total(self, name: str) -> float:
         return sum(report[name] for report in self.reports)
 
-    def samples(self, **labels: Label) -> Iterator[Sample]:
+    def samples(self, events: Sequence[str] = ("waits", "kicks", "yields"),
+                **labels: Label) -> Iterator[Sample]:
         labels.update(load=self.load, lock=self.lock)
         operations = self.total("operations")
         yield THROUGHPUT.sample(operations / (self.rounds * WINDOW_MS), **labels)
         yield FAIRNESS.sample(self.total("least") / max(1, self.total("most")), **labels)
         yield LONGEST_WAIT.sample(max(report["longest_wait"] for report in self.reports) / 1e6,
                                   **labels)
-        for event in ("waits", "kicks", "yields"):
+        for event in events:
             yield EVENTS.sample(1000 * self.total(event) / max(1, operations), event=event,
                                 **labels)
 
 
 def run(bench: Bench, copies: int, vcpus: int, quick: bool, parameters: str,
-        prompt_kick: bool) -> list[Window]:
+        options: Sequence[str] = (), sets: Sequence[str] = ()) -> list[Window]:
     """Without a `threshold` among the parameters each guest finds its own, which shows as 0."""
     rounds = QUICK_ROUNDS if quick else ROUNDS
     extra = f"extra=ms={WINDOW_MS} rounds={rounds} {parameters}"
-    boot = bench.boot([f"locks:{copies}"], [] if prompt_kick else ["prompt-kick=off"],
-                      [f"vcpus={vcpus}", extra], machine=bench.machine(CPUS))
+    boot = bench.boot([f"locks:{copies}"], options, [f"vcpus={vcpus}", extra, *sets],
+                      machine=bench.machine(CPUS))
     found: dict[tuple[str, str, int], list[Figures]] = {}
     for line in boot.find(r"load=(\w+) lock=(\w+) threshold=(\d+) (.*)"):
         key = line[1], line[2], int(line[3]) if "threshold=" in parameters else 0
         found.setdefault(key, []).append(figures(line[4]))
     if any(len(reports) != copies * rounds for reports in found.values()):
         raise boot.failure("a guest left out a window")
-    names = LOCKS if prompt_kick else {**LOCKS, "pv": UNHASTENED}
-    return [Window(load, name, threshold, rounds, reports) for wanted, name in names.items()
+    return [Window(load, name, threshold, rounds, reports) for wanted, name in LOCKS.items()
             for (load, lock, threshold), reports in sorted(found.items()) if lock == wanted]

@@ -1,0 +1,54 @@
+"""PVH guests on KVM's interface: PV locks on and off, by pause-loop exits on and off."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+
+from ..bench import Bench
+from ..experiment import Experiment, Kind, Metric, Plot, Sample, Setup, Trial, View
+from . import overcommit, windows
+from .windows import EVENTS, LOCKS, THROUGHPUT
+
+ON_KVM = ["type=pvh", "interface=kvm"]
+EXITS = {"PLE": "ple_gap=128", "no PLE": "ple_gap=0"}
+BASE = f"{LOCKS['ticket']}, PLE"  # as in the published results
+
+GAIN = Metric("pause gain", "ratio to plain ticket with PLE", Kind.TIME)
+
+
+def measure(guests: Sequence[str], level: float, quick: bool, bench: Bench) -> Iterator[Sample]:
+    """The option needs a boot of its own, so the two follow each other."""
+    copies, vcpus = overcommit.shape(guests[0], level)
+    found = [window._replace(lock=f"{window.lock}, {name}") for name, option in EXITS.items()
+             for window in windows.run(bench, copies, vcpus, quick, "lock=ticket,pv", [option],
+                                       ON_KVM)]
+    base = {window.load: window.total("operations") for window in found if window.lock == BASE}
+    for window, name in product(found, guests):
+        yield from window.samples(["waits", "kicks", "pause_exits", "yields"], guests=name)
+        if window.lock != BASE:
+            yield GAIN.sample(window.total("operations") / max(1, base[window.load]),
+                              guests=name, load=window.load, lock=window.lock)
+
+
+def trials(setup: Setup) -> Iterator[Trial]:
+    return overcommit.trials_of("pause", measure, setup)
+
+
+by_lock = partial(View, x="overcommit", series="lock", panels=["guests", "load"],
+                  where={"part": "pause"}, series_as_rows=True)
+
+EXPERIMENT = Experiment("KVM's kick and pause-loop exits, on and off", trials, repeats=5, views=[
+    by_lock("pause-throughput", "PVH guests: throughput (higher is better)", THROUGHPUT,
+            note="The same guests as PVH, on KVM's interface. TCG has no pause filter, so there "
+                 "every PAUSE exits unless `ple_gap=0`."),
+    by_lock("pause-gain", "PVH guests: throughput against the plain lock's with pause-loop exits",
+            GAIN, log_y=True, published=[
+                *overcommit.PUBLISHED,
+                overcommit.raghavendra("on, and the PV locks without PLE", [0.5, 1, 1.5, 2],
+                                       ebizzy=[7.92, 159.53, 19.63, -48.70])]),
+    *(by_lock(f"pause-events-{name}", f"PVH guests: waits, kicks and yields: {lock}", EVENTS,
+              series="event", where={"part": "pause", "lock": lock}, plot=Plot.NONE)
+      for name, lock in (("plain", BASE), ("pv", f"{LOCKS['pv']}, PLE"))),
+])
