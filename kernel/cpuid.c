@@ -74,9 +74,7 @@ static struct cpuid signature(u32 last_leaf, const char *name)
 {
     struct cpuid answer = {.eax = last_leaf};
 
-    memcpy(&answer.ebx, name, 4);
-    memcpy(&answer.ecx, name + 4, 4);
-    memcpy(&answer.edx, name + 8, 4);
+    memcpy((u8 *)&answer + sizeof(answer.eax), name, 12);
     return answer;
 }
 

@@ -37,12 +37,6 @@ struct options *service_options(void)
     return &options;
 }
 
-static void alarm_expired(struct timer *timer)
-{
-    (void)timer;
-    service_wake();
-}
-
 static u64 free_kib(void)
 {
     return chunks_free() * CHUNK_SIZE / KIB;
@@ -137,7 +131,6 @@ void service_init(const struct options *given)
     u8 *stack = arena_alloc(&system_arena, STACK_SIZE, STACK_SIZE);
 
     options = *given;
-    alarm.expire = alarm_expired;
     service.mmu.space = &service_space;
     service.mmu.cr3[MODE_KERNEL] = pte_make(window_mfn(system_root), 0);
     sched_add_domain(&service_share, SERVICE_WEIGHT, 0);

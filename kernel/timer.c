@@ -1,6 +1,7 @@
 #include "kernel/timer.h"
 #include "kernel/apic.h"
 #include "kernel/clock.h"
+#include "kernel/domain.h"
 
 /* An alarm is never put off: an early one costs less than reprogramming each time. */
 static void alarm_by(struct cpu *cpu, i64 deadline)
@@ -37,6 +38,7 @@ void timer_set(struct timer *timer, i64 deadline)
     spin_lock(&cpu->timer_lock);
     while (*link && (*link)->deadline <= deadline)
         link = &(*link)->next;
+    timer->thread = cpu->current;
     timer->deadline = deadline;
     timer->cpu = cpu;
     timer->next = *link;
@@ -59,7 +61,9 @@ void timer_interrupt(struct cpu *cpu)
     while (cpu->timers && cpu->timers->deadline <= now) {
         struct timer *timer = cpu->timers;
         cpu->timers = timer->next;
-        timer->expire(timer);
+        if (timer->debts)
+            __atomic_fetch_or(timer->debts, DEBT_TIMER, __ATOMIC_SEQ_CST);
+        thread_wake(timer->thread);
         __atomic_store_n(&timer->cpu, NULL, __ATOMIC_RELEASE);
     }
     i64 next = cpu->timers ? cpu->timers->deadline : NEVER;

@@ -1,14 +1,15 @@
 /*
  * One-shot timers. There is no tick: each CPU's APIC is set for its earliest
  * timer or the end of its slice. Timers live in the shared part. Each is set by
- * one thread only; any may stop it.
+ * one thread only, which it wakes; any may stop it.
  */
 #pragma once
 
 #include "kernel/cpu.h"
 
 struct timer {
-    void (*expire)(struct timer *timer); /* runs in the interrupt; may not set timers */
+    struct thread *thread;
+    u32 *debts; /* if not NULL, these get DEBT_TIMER first */
     i64 deadline;
     struct cpu *cpu; /* whose list it is in, if any */
     struct timer *next;
@@ -16,7 +17,7 @@ struct timer {
 
 void timer_set(struct timer *timer, i64 deadline);
 
-/* On return, `expire` is not running and will not. */
+/* On return, the timer is not expiring and will not. */
 void timer_stop(struct timer *timer);
 
 /* Has this CPU reschedule at the given time. */

@@ -14,21 +14,6 @@ void vcpu_owe(struct vcpu *vcpu, enum debt debt)
     thread_wake(&vcpu->thread);
 }
 
-static void singleshot_expired(struct timer *timer)
-{
-    vcpu_owe(CONTAINER_OF(timer, struct vcpu, singleshot), DEBT_TIMER);
-}
-
-static void poll_expired(struct timer *timer)
-{
-    thread_wake(&CONTAINER_OF(timer, struct vcpu, poll_timer)->thread);
-}
-
-static void apic_timer_expired(struct timer *timer)
-{
-    thread_wake(&CONTAINER_OF(timer, struct vcpu, apic_timer)->thread);
-}
-
 void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
 {
     unsigned id = vcpu - domain->vcpus;
@@ -41,9 +26,7 @@ void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
     vcpu->id = id;
     vcpu->debts = DEBT_DOWN | (domain->paused ? DEBT_PAUSE : 0);
     vcpu->info = &domain->shared->vcpus[id];
-    vcpu->singleshot.expire = singleshot_expired;
-    vcpu->poll_timer.expire = poll_expired;
-    vcpu->apic_timer.expire = apic_timer_expired;
+    vcpu->singleshot.debts = &vcpu->debts;
     domain->space.mmus[id] = mmu;
     vcpu->info->upcall_mask = 1;
     vcpu->info->time = clock_scale;

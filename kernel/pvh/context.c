@@ -95,7 +95,6 @@ void pvh_create(struct vcpu *vcpu, struct pvh_machine *machine, mfn_t root)
     pvh->vcpu = vcpu;
     pvh->machine = machine;
     pvh->control = arena_alloc(&vcpu->domain->arena, 2 * PAGE_SIZE, PAGE_SIZE);
-    pvh->pat = PAT_AT_RESET;
     pvh->dr[6] = DR6_CLEAR;
     fpu_init(&pvh->fpu, &vcpu->domain->arena);
     mmu->cr3[MODE_KERNEL] = pte_make(root, 0);

@@ -22,8 +22,6 @@ static u64 get_msr(const struct pvh_vcpu *pvh, u32 msr)
         return APIC_BASE | (pvh->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
     case MSR_MISC_ENABLE:
         return MISC_ENABLE_USUAL;
-    case MSR_PAT:
-        return pvh->pat;
     case MSR_TSC_DEADLINE:
         return pvh->tsc_deadline;
     case MSR_X2APIC ... MSR_X2APIC + APIC_REGISTERS - 1:
@@ -42,9 +40,6 @@ static bool set_msr(struct pvh_vcpu *pvh, u32 msr, u64 value)
     switch (msr) {
     case MSR_APIC_BASE:
         return value == get_msr(pvh, msr);
-    case MSR_PAT: /* Its memory is write-back all the same. */
-        pvh->pat = value;
-        return true;
     case MSR_TSC_DEADLINE:
         pvh_apic_set_deadline(pvh, value);
         return true;

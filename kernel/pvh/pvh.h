@@ -80,7 +80,6 @@ struct pvh_vcpu {
     u64 tsc_deadline; /* 0 for none */
     unsigned pauses;  /* exits in a row */
     bool spinning, passed_over;
-    u64 pat;
 
     /* Held by the CPU while the vCPU runs. */
     struct fpu fpu;
