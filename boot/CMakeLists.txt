@@ -5,16 +5,28 @@ foreach(folder boot kernel mm sched lock)
   list(APPEND c_sources ${c_files})
   list(APPEND asm_sources ${asm_files})
 endforeach()
-list(FILTER c_sources EXCLUDE REGEX "/offsets\\.c$")
+file(GLOB_RECURSE includes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernel/*.inc")
 
-add_library(offsets OBJECT ../kernel/offsets.c)
+# The C compiler works out the constants and offsets that the assembly uses and does not define.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asm_sources} ${includes})
+execute_process(COMMAND "${CMAKE_COMMAND}" -E cat ${asm_sources} ${includes} OUTPUT_VARIABLE text)
+string(REGEX REPLACE ";[^\n]*" "" text "${text}")
+string(REGEX MATCHALL "[A-Z][A-Z0-9]*_[A-Z0-9_]+|at\\.[a-z_]+\\.[a-z0-9_.]+" names "${text}")
+list(REMOVE_DUPLICATES names)
+foreach(name ${names})
+  string(REGEX REPLACE "^at\\.([a-z_]+)\\.(.*)" "offsetof(struct \\1, \\2)" value ${name})
+  if(NOT text MATCHES "\n${name} +equ")
+    string(APPEND exports "    EXPORT(\"${name}\", ${value});\n")
+  endif()
+endforeach()
+configure_file(../kernel/offsets.c.in offsets.c @ONLY)
+add_library(offsets OBJECT "${CMAKE_CURRENT_BINARY_DIR}/offsets.c")
 target_link_libraries(offsets freestanding)
 set(offsets "${CMAKE_CURRENT_BINARY_DIR}/offsets.inc")
 add_custom_command(OUTPUT "${offsets}"
   COMMAND "${CMAKE_COMMAND}" "-DOBJECT=$<TARGET_OBJECTS:offsets>" "-DOUTPUT=${offsets}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/offsets.cmake"
   DEPENDS offsets "$<TARGET_OBJECTS:offsets>" offsets.cmake VERBATIM)
-file(GLOB_RECURSE includes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernel/*.inc")
 set_source_files_properties(${asm_sources} PROPERTIES OBJECT_DEPENDS "${offsets};${includes}")
 
 # A trace names each hypercall as `enum hypercall` does.

@@ -16,7 +16,7 @@ PUSHED_RFLAGS equ 32
 PUSHED_RSP    equ 40
 
 ; A field of struct entry, when `%2` words lie below its frame.
-%define entry_field(field, words) (field - ENTRY_FRAME + 8 * (words))
+%define entry_field(field, words) (field - at.entry.frame + 8 * (words))
 
 align 16
 vector_stubs:
@@ -43,7 +43,7 @@ vector_stubs:
 
 ; SYSCALL changes no stack and names no CPU, so each CPU has its own stubs.
 %macro syscall_stub 2
-    %define saved_rsp entry_area + (%1 + 1) * STACK_SIZE - ENTRY_SIZE + ENTRY_FRAME + 24
+    %define saved_rsp entry_area + (%1 + 1) * STACK_SIZE - ENTRY_SIZE + at.entry.frame + 24
     mov [saved_rsp], rsp
     lea rsp, [saved_rsp]
     jmp %2
@@ -72,7 +72,7 @@ syscall_stubs:
 
 ; Takes the place of syscall64 to send hypercalls the long way, where they are traced.
 syscall64_traced:
-    cmp qword [rsp + entry_field(ENTRY_ROOT_IN, -3)], 0
+    cmp qword [rsp + entry_field(at.entry.crossing.entry, -3)], 0
     jne short_system_call
     syscall_frame GUEST_CS64, VECTOR_SYSCALL
     jmp from_guest
@@ -91,15 +91,15 @@ clean_flags:
     if_smap clac
 from_guest:
     push rax
-    mov rax, [rsp + entry_field(ENTRY_ROOT_IN, 3)]
+    mov rax, [rsp + entry_field(at.entry.crossing.entry, 3)]
     test rax, rax
     jz .on_root
     mov cr3, rax
-    mov rax, [rsp + entry_field(ENTRY_COUNT, 3)]
-    inc qword [rax + COUNT_CR3_WRITES]
+    mov rax, [rsp + entry_field(at.entry.count, 3)]
+    inc qword [rax + at.counters.cr3_writes]
 .on_root:
     mov rax, rsp
-    mov rsp, [rax + entry_field(ENTRY_REGISTERS, 3)]
+    mov rsp, [rax + entry_field(at.entry.registers, 3)]
     add rsp, REGISTERS_SIZE
     %assign word_at 56
     %rep 7
@@ -119,15 +119,15 @@ leave_hypervisor:
     mov rsp, [rsp + PUSHED_RSP]
     o64 sysret
 .by_iret:
-    mov [rsp + REGISTERS_VECTOR], rax
+    mov [rsp + at.registers.vector], rax
     pop_registers
     mov rsp, [rsp]
-    cmp qword [rsp + entry_field(ENTRY_ROOT_OUT, 0)], 0
+    cmp qword [rsp + entry_field(at.entry.crossing.exit, 0)], 0
     je the_iret
     push rax
-    mov rax, [rsp + entry_field(ENTRY_COUNT, 1)]
-    inc qword [rax + COUNT_CR3_WRITES]
-    mov rax, [rsp + entry_field(ENTRY_ROOT_OUT, 1)]
+    mov rax, [rsp + entry_field(at.entry.count, 1)]
+    inc qword [rax + at.counters.cr3_writes]
+    mov rax, [rsp + entry_field(at.entry.crossing.exit, 1)]
     mov cr3, rax
     pop rax
     jmp the_iret
@@ -143,9 +143,9 @@ return_to_guest:
 interrupt:
     test byte [rsp + PUSHED_CS], 3
     jz .in_place
-    cmp qword [rsp + entry_field(ENTRY_ROOT_IN, 2)], 0
+    cmp qword [rsp + entry_field(at.entry.crossing.entry, 2)], 0
     je clean_flags
-    cmp byte [rsp + entry_field(ENTRY_RESTRICTED, 2)], 0
+    cmp byte [rsp + entry_field(at.entry.restricted, 2)], 0
     jne clean_flags
 .in_place:
     push_registers
@@ -225,7 +225,7 @@ move_frame:
     push rcx
     mov rcx, rsp
     or rsp, STACK_SIZE - 1
-    sub rsp, ENTRY_SIZE - 1 - ENTRY_FRAME - 40
+    sub rsp, ENTRY_SIZE - 1 - at.entry.frame - 40
     %assign word_at 32
     %rep 5
         push qword [rax + word_at]

@@ -1,4 +1,7 @@
 ; What the hypervisor's assembly files share.
+;
+; They may use any constant of the C headers that has an underscore in its name, and
+; at.STRUCT.FIELD for an offset. boot/CMakeLists.txt finds those names and defines them.
 %include "offsets.inc"
 
 bits 64

@@ -38,6 +38,7 @@ struct registers {
         struct iret_words iret;
     };
 };
+#define REGISTERS_SIZE sizeof(struct registers)
 
 /* A general register by its number in an instruction. */
 static inline u64 *register_numbered(struct registers *r, unsigned number)

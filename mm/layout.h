@@ -44,9 +44,10 @@ enum { SLOT_M2P = 256, SLOT_SHARED, SLOT_ENTRY, SLOT_WINDOW, SLOT_END = 272 };
 #define VCPU_GDT(vcpu) (ENTRY_AREA + 2 * MIB + (vcpu)*128UL * KIB)
 #define VCPU_LDT(vcpu) (VCPU_GDT(vcpu) + 64 * KIB)
 
-#define RESERVED_SIZE (RESERVED_END - RESERVED_START)
+#define RESERVED_SHIFT  __builtin_ctzl(RESERVED_END - RESERVED_START)
+#define RESERVED_PREFIX (RESERVED_START >> RESERVED_SHIFT)
 
 static inline bool is_reserved(u64 address)
 {
-    return address / RESERVED_SIZE == RESERVED_START / RESERVED_SIZE;
+    return address >> RESERVED_SHIFT == RESERVED_PREFIX;
 }

@@ -7,11 +7,11 @@
 ; which is taken as soon as the guest runs. Part of kernel/entry.asm.
 
 ; The vCPU, and all that is in it, is found from its counters.
-%define vcpu_field(field) (field - VCPU_COUNT)
+%define vcpu_field(field) (field - at.vcpu.thread.mmu.count)
 
 ; rsp points to the guest's rsp, in the entry's frame.
 syscall64:
-    cmp qword [rsp + entry_field(ENTRY_ROOT_IN, -3)], 0
+    cmp qword [rsp + entry_field(at.entry.crossing.entry, -3)], 0
     jne short_system_call
     cmp rax, HC_IRET
     je short_iret
@@ -19,7 +19,7 @@ syscall64:
 ; A hypercall goes straight to the vCPU's stack.
     push rax
     mov rax, rsp
-    mov rsp, [rax + entry_field(ENTRY_REGISTERS, -2)]
+    mov rsp, [rax + entry_field(at.entry.registers, -2)]
     add rsp, REGISTERS_SIZE
     push GUEST_SS
     push qword [rax + 8]
@@ -39,19 +39,19 @@ long_syscall:
 
 short_system_call:
     syscall_frame GUEST_CS64, VECTOR_SYSCALL
-    mov r11, [rsp + entry_field(ENTRY_ROOT_IN, 2)]
+    mov r11, [rsp + entry_field(at.entry.crossing.entry, 2)]
     mov cr3, r11
-    mov qword [rsp + entry_field(ENTRY_ROOT_IN, 2)], 0
+    mov qword [rsp + entry_field(at.entry.crossing.entry, 2)], 0
     push rax
     push rdx
-    mov r11, [rsp + entry_field(ENTRY_COUNT, 4)]
-    inc qword [r11 + COUNT_CR3_WRITES]
-    mov rdx, [r11 + vcpu_field(VCPU_INFO)]
-    mov rax, [rsp + entry_field(ENTRY_REGISTERS, 4)]
-    mov rax, [rax + PV_SHORT_FRAME]
+    mov r11, [rsp + entry_field(at.entry.count, 4)]
+    inc qword [r11 + at.counters.cr3_writes]
+    mov rdx, [r11 + vcpu_field(at.vcpu.info)]
+    mov rax, [rsp + entry_field(at.entry.registers, 4)]
+    mov rax, [rax + at.pv_vcpu.short_frame]
     test rax, rax
     jz .long
-    cmp byte [rdx + INFO_UPCALL_MASK], 0
+    cmp byte [rdx + at.vcpu_info.upcall_mask], 0
     jne .long
 
     if_smap stac
@@ -69,14 +69,14 @@ short_system_call:
     jc .long
     if_smap clac
 
-    mov byte [rdx + INFO_UPCALL_MASK], 1
-    mov byte [r11 + vcpu_field(VCPU_MODE)], MODE_KERNEL
-    inc qword [r11 + COUNT_SYSTEM_CALLS]
+    mov byte [rdx + at.vcpu_info.upcall_mask], 1
+    mov byte [r11 + vcpu_field(at.vcpu.thread.mmu.mode)], MODE_KERNEL
+    inc qword [r11 + at.counters.system_calls]
     swapgs
     and ecx, ~(FLAG_TF | FLAG_NT | FLAG_RF | FLAG_AC | FLAG_DF)
     mov r11, rcx
-    mov rcx, [rsp + entry_field(ENTRY_REGISTERS, 4)]
-    mov rcx, [rcx + PV_SYSCALL_HANDLER]
+    mov rcx, [rsp + entry_field(at.entry.registers, 4)]
+    mov rcx, [rcx + at.pv_vcpu.syscall.address]
     pop rdx
     xchg rax, [rsp]
     mov rsp, [rsp]
@@ -96,51 +96,51 @@ short_iret:
     shr rcx, RESERVED_SHIFT
     cmp ecx, RESERVED_PREFIX
     je .long
-    mov r11, [rsp + entry_field(ENTRY_COUNT, 2)]
+    mov r11, [rsp + entry_field(at.entry.count, 2)]
 
     ; Below the entry's frame go the guest's registers, then a second frame to return by.
     if_smap stac
     may_fault
-    test dword [rax + IRET_FLAGS], IRET_FROM_SYSCALL
+    test dword [rax + at.iret_frame.flags], IRET_FROM_SYSCALL
     jnz .long
-    push qword [rax + IRET_SS]
-    push qword [rax + IRET_RSP]
-    push qword [rax + IRET_RFLAGS]
-    push qword [rax + IRET_CS]
-    push qword [rax + IRET_RIP]
-    push qword [rax + IRET_R11]
-    push qword [rax + IRET_RCX]
-    push qword [rax + IRET_RAX]
+    push qword [rax + at.iret_frame.ss]
+    push qword [rax + at.iret_frame.rsp]
+    push qword [rax + at.iret_frame.rflags]
+    push qword [rax + at.iret_frame.cs]
+    push qword [rax + at.iret_frame.rip]
+    push qword [rax + at.iret_frame.r11]
+    push qword [rax + at.iret_frame.rcx]
+    push qword [rax + at.iret_frame.rax]
     end_may_fault
     jc .long
     if_smap clac
-    %define new(field) (rsp + 24 + field - IRET_RIP)
+    %define new(field) (rsp + 24 + field - at.iret_frame.rip)
 
-    mov rcx, [r11 + vcpu_field(VCPU_INFO)]
-    test dword [new(IRET_RFLAGS)], FLAG_IF
-    setz [rcx + INFO_UPCALL_MASK]
-    cmp word [rcx + INFO_UPCALL_PENDING], 1 ; pending, and not masked
+    mov rcx, [r11 + vcpu_field(at.vcpu.info)]
+    test dword [new(at.iret_frame.rflags)], FLAG_IF
+    setz [rcx + at.vcpu_info.upcall_mask]
+    cmp word [rcx + at.vcpu_info.upcall_pending], 1 ; pending, and not masked
     je .long
-    and qword [new(IRET_RFLAGS)], GUEST_FLAGS
-    or dword [new(IRET_RFLAGS)], FLAG_IF | FLAG_FIXED
-    or byte [new(IRET_SS)], 3
-    mov eax, [new(IRET_CS)]
-    or byte [new(IRET_CS)], 3
-    cmp eax, [new(IRET_CS)]
+    and qword [new(at.iret_frame.rflags)], GUEST_FLAGS
+    or dword [new(at.iret_frame.rflags)], FLAG_IF | FLAG_FIXED
+    or byte [new(at.iret_frame.ss)], 3
+    mov eax, [new(at.iret_frame.cs)]
+    or byte [new(at.iret_frame.cs)], 3
+    cmp eax, [new(at.iret_frame.cs)]
     jne .return
 
-    mov rax, [r11 + vcpu_field(VCPU_USER_CR3)]
+    mov rax, [r11 + vcpu_field(at.vcpu.thread.mmu.cr3 + 8 * MODE_USER)]
     test rax, rax
     jz .long
-    mov rcx, [r11 + vcpu_field(VCPU_KERNEL_CR3)]
-    mov [rsp + entry_field(ENTRY_ROOT_IN, 10)], rcx
-    mov byte [r11 + vcpu_field(VCPU_MODE)], MODE_USER
-    mov byte [r11 + vcpu_field(VCPU_USER_RAN)], 1
-    inc qword [r11 + COUNT_CR3_WRITES]
+    mov rcx, [r11 + vcpu_field(at.vcpu.thread.mmu.cr3 + 8 * MODE_KERNEL)]
+    mov [rsp + entry_field(at.entry.crossing.entry, 10)], rcx
+    mov byte [r11 + vcpu_field(at.vcpu.thread.mmu.mode)], MODE_USER
+    mov byte [r11 + vcpu_field(at.vcpu.thread.mmu.user_ran)], 1
+    inc qword [r11 + at.counters.cr3_writes]
     swapgs
     mov cr3, rax
 .return:
-    inc qword [r11 + COUNT_HYPERCALLS]
+    inc qword [r11 + at.counters.hypercalls]
     pop rax
     pop rcx
     pop r11
@@ -148,7 +148,7 @@ short_iret:
 .long:
     if_smap clac
     or rsp, STACK_SIZE - 1
-    sub rsp, ENTRY_SIZE - 1 - ENTRY_FRAME + 16
+    sub rsp, ENTRY_SIZE - 1 - at.entry.frame + 16
     mov eax, HC_IRET
     mov rcx, [rsp + PUSHED_RIP]
     jmp long_syscall

@@ -9,14 +9,14 @@ global svm_enter, vmx_enter, vmx_exit
 ; rdi is the guest's struct registers, in whose `vector` our own stack waits. Flags are kept.
 %macro take_guest_registers 0
     push_registers
-    mov [rdi + REGISTERS_VECTOR], rsp
+    mov [rdi + at.registers.vector], rsp
     mov rsp, rdi
     pop_registers
 %endmacro
 
 %macro take_own_registers 0
     push_registers
-    mov rsp, [rsp + REGISTERS_VECTOR]
+    mov rsp, [rsp + at.registers.vector]
     pop_registers
 %endmacro
 
