@@ -3,7 +3,7 @@
 #include "kernel/monitor/command.h"
 #include "kernel/service.h"
 
-static struct arguments *given;
+struct arguments given;
 
 /* By name, or else by its ID in `list`. */
 static bool value_guest(const struct setting *setting, void *field, const char *text)
@@ -22,7 +22,7 @@ static bool value_guest(const struct setting *setting, void *field, const char *
 
 static bool value_vcpu(const struct setting *setting, void *field, const char *text)
 {
-    struct setting id = {.name = setting->name, .max = (i32)given->domain->vcpu_count - 1};
+    struct setting id = {.name = setting->name, .max = (i32)given.domain->vcpu_count - 1};
 
     return (setting->choices && !strcmp(text, setting->choices)) || value_number(&id, field, text);
 }
@@ -32,10 +32,10 @@ static bool value_share(const struct setting *setting, void *field, const char *
 {
     struct setting share = *setting;
 
-    if (!given->domain)
+    if (!given.domain)
         return config_refuse("name the guest to change, with -d");
-    if (field == &given->cap)
-        share.max = 100 * (i32)given->domain->vcpu_count;
+    if (field == &given.cap)
+        share.max = 100 * (i32)given.domain->vcpu_count;
     return value_number(&share, field, text);
 }
 
@@ -55,7 +55,7 @@ static bool value_address(const struct setting *setting, void *field, const char
 
     for (; (*c >= '0' && *c <= '9') || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'f'); c++)
         *address = *address * 16 + (*c <= '9' ? *c - '0' : (*c | 0x20) - 'a' + 10);
-    given->has_address = true;
+    given.has_address = true;
     return (!*c && c > first && c <= first + 16 && is_canonical(*address)) ||
            config_refuse_value(setting, text, "give a canonical one in hex");
 }
@@ -113,18 +113,17 @@ static const char *take(const char **words, const struct parameter *parameter)
     return value;
 }
 
-bool arguments_read(struct arguments *result, const struct command *command, const char **words)
+bool arguments_read(const struct command *command, const char **words)
 {
     bool complete = true;
 
-    given = result;
-    *given = (struct arguments){.vcpu = -1, .weight = -1, .cap = -1};
-    given->flush_policy = service_options()->tlb_flush;
+    given = (struct arguments){.vcpu = -1, .weight = -1, .cap = -1};
+    given.flush_policy = service_options()->tlb_flush;
     for (const char *usage = command->usage; *usage && complete;) {
         const struct parameter *parameter = next_parameter(&usage);
         const char *word = take(words, parameter);
 
-        if (word && !config_store(&parameter->value, given, word))
+        if (word && !config_store(&parameter->value, &given, word))
             return false;
         complete = word || parameter->usage[0] == '[';
     }

@@ -10,8 +10,8 @@
 
 #define LINE_SIZE 256
 
-/* What is not given is NULL, -1 or empty. */
-struct arguments {
+/* Of the command that runs. What is not given is NULL, -1 or empty. */
+extern struct arguments {
     struct domain *domain;
     i32 vcpu; /* also -1 for "all" */
     i32 weight, cap;
@@ -20,19 +20,20 @@ struct arguments {
     u64 address;
     bool has_address;
     struct flush_policy flush_policy; /* the present one, unless another is given */
-};
+} given;
 
 struct command {
     const char *name;
     const char *usage; /* made of the parameters in arguments.c */
     const char *help;
-    void (*run)(const struct arguments *given);
+    void (*run)(void);
+    enum { ANY, LIVE } guest; /* LIVE refuses one that has ended */
 };
 
 /* The domain that was named, or else all. */
-#define for_each_given_domain(d, given)                                                            \
+#define for_each_given_domain(d)                                                                   \
     for_each_domain (d)                                                                            \
-        if (!(given)->domain || (given)->domain == (d))
+        if (!given.domain || given.domain == (d))
 
 /*
  * commands.c. Reads a line, and with `run` runs it. Its number is 0 unless it is the
@@ -41,31 +42,27 @@ struct command {
 bool monitor_line(const char *text, size_t length, unsigned number, bool run);
 
 /* arguments.c */
-#define arguments_refuse config_refuse
-bool arguments_read(struct arguments *given, const struct command *command, const char **words);
+bool arguments_read(const struct command *command, const char **words);
 
 /* script.c */
-void command_sleep(const struct arguments *given);
+void command_sleep(void);
 
 /* status.c */
 void status_init(void);
-void command_list(const struct arguments *given);
-void command_vcpu_list(const struct arguments *given);
-void command_top(const struct arguments *given);
-void command_runqueues(const struct arguments *given);
-void command_counters(const struct arguments *given);
+void command_list(void);
+void command_vcpu_list(void);
+void command_top(void);
+void command_runqueues(void);
 
 /* steer.c */
-bool monitor_is_running(const struct domain *domain); /* says so if it is not */
-void command_console(const struct arguments *given);
-void command_pause(const struct arguments *given);
-void command_unpause(const struct arguments *given);
-void command_destroy(const struct arguments *given);
-void command_share(const struct arguments *given);
-void command_pin(const struct arguments *given);
-void command_flush_policy(const struct arguments *given);
-void command_quit(const struct arguments *given);
+void command_console(void);
+void command_pause(void);
+void command_unpause(void);
+void command_destroy(void);
+void command_share(void);
+void command_pin(void);
+void command_flush_policy(void);
 
 /* walk.c */
 void walk_init(void);
-void command_walk(const struct arguments *given);
+void command_walk(void);

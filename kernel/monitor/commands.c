@@ -1,35 +1,36 @@
 /* The table of commands, and the way from a line to one of them. */
 #include "kernel/monitor/command.h"
+#include "kernel/monitor/monitor.h"
 #include "kernel/print.h"
+#include "kernel/service.h"
 
 #define MAX_WORDS   12
 #define SHARE_USAGE "[-d GUEST] [-w WEIGHT] [-c CAP]"
 
-static void command_help(const struct arguments *given);
+static void command_help(void);
 
 static const struct command commands[] = {
-    {"help", "", "this list", command_help},
-    {"list", "[GUEST]", "guests", command_list},
-    {"vcpu-list", "[GUEST]", "vCPUs and their affinity", command_vcpu_list},
-    {"top", "", "use of the CPUs since the last top", command_top},
-    {"runqueues", "", "who runs and who waits", command_runqueues},
-    {"counters", "", "every thread's counters", command_counters},
-    {"walk", "GUEST [VCPU] [ADDRESS]", "the mappings that a vCPU sees", command_walk},
-    {"console", "GUEST", "send input to that guest", command_console},
-    {"pause", "GUEST", "stop running it", command_pause},
-    {"unpause", "GUEST", "let it run again", command_unpause},
-    {"destroy", "GUEST", "end it", command_destroy},
-    {"sched-credit2", SHARE_USAGE, "show or set weight and cap", command_share},
-    {"sched-credit", SHARE_USAGE, "the same", command_share},
-    {"vcpu-pin", "GUEST VCPU|all [HARD] [SOFT]", "set affinity; - keeps a set", command_pin},
-    {"tlb-flush", "[POLICY]", "show or set the flush policy", command_flush_policy},
-    {"sleep", "SECONDS", "in a script: wait, in guest time", command_sleep},
-    {"quit", "", "end the run", command_quit},
+    {"help", "", "this list", command_help, ANY},
+    {"list", "[GUEST]", "guests", command_list, ANY},
+    {"vcpu-list", "[GUEST]", "vCPUs and their affinity", command_vcpu_list, ANY},
+    {"top", "", "use of the CPUs since the last top", command_top, ANY},
+    {"runqueues", "", "who runs and who waits", command_runqueues, ANY},
+    {"counters", "", "every thread's counters", monitor_print_counters, ANY},
+    {"walk", "GUEST [VCPU] [ADDRESS]", "the mappings that a vCPU sees", command_walk, LIVE},
+    {"console", "GUEST", "send input to that guest", command_console, LIVE},
+    {"pause", "GUEST", "stop running it", command_pause, LIVE},
+    {"unpause", "GUEST", "let it run again", command_unpause, LIVE},
+    {"destroy", "GUEST", "end it", command_destroy, LIVE},
+    {"sched-credit2", SHARE_USAGE, "show or set weight and cap", command_share, ANY},
+    {"sched-credit", SHARE_USAGE, "the same", command_share, ANY},
+    {"vcpu-pin", "GUEST VCPU|all [HARD] [SOFT]", "set affinity; - keeps a set", command_pin, ANY},
+    {"tlb-flush", "[POLICY]", "show or set the flush policy", command_flush_policy, ANY},
+    {"sleep", "SECONDS", "in a script: wait, in guest time", command_sleep, ANY},
+    {"quit", "", "end the run", service_stop, ANY},
 };
 
-static void command_help(const struct arguments *given)
+static void command_help(void)
 {
-    (void)given;
     for (const struct command *c = commands; c < commands + COUNT_OF(commands); c++)
         print("%-13s %-32s %s", c->name, c->usage, c->help);
 }
@@ -63,7 +64,6 @@ bool monitor_line(const char *text, size_t length, unsigned number, bool run)
     char line[LINE_SIZE] = "";
     const char *words[MAX_WORDS + 1];
     const struct command *command = commands;
-    struct arguments given;
 
     reader.report = report;
     reader.place = (struct place){number ? "monitor script" : "monitor", number, 0};
@@ -81,9 +81,12 @@ bool monitor_line(const char *text, size_t length, unsigned number, bool run)
             return config_refuse("unknown command \"%s\"; help lists the commands", words[0]);
     if (command->run == command_sleep && !number)
         return config_refuse("sleep works only in a script");
-    if (!arguments_read(&given, command, words + 1))
+    if (!arguments_read(command, words + 1))
         return false;
-    if (run)
-        command->run(&given);
+    if (!run)
+        return true;
+    if (command->guest == LIVE && (!given.domain->exists || given.domain->doomed))
+        return config_refuse("%s has ended", given.domain->name);
+    command->run();
     return true;
 }

@@ -51,9 +51,9 @@ i64 monitor_run_script(void)
     return NEVER;
 }
 
-void command_sleep(const struct arguments *given)
+void command_sleep(void)
 {
-    resume = clock_now() + given->time;
+    resume = clock_now() + given.time;
 }
 
 void monitor_warn_of_unfinished_script(void)

@@ -12,21 +12,16 @@ struct view {
     enum runstate state;
     unsigned cpu, queue;
     i64 credit; /* as last charged; 0 if the policy has none */
-    struct counters count;
+    struct counters count, at_last_top;
 };
 
-static struct view *views[MAX_GUESTS];           /* by domain, then by vCPU */
-static struct counters *at_last_top[MAX_GUESTS]; /* likewise */
+static struct view *views[MAX_GUESTS]; /* by domain, then by vCPU */
 static i64 viewed, last_top;
 
 void status_init(void)
 {
-    for (unsigned i = 0; i < domain_count; i++) {
-        unsigned vcpus = domains[i].vcpu_count;
-
-        views[i] = arena_alloc(&system_arena, vcpus * sizeof(struct view), 8);
-        at_last_top[i] = arena_alloc(&system_arena, vcpus * sizeof(struct counters), 8);
-    }
+    for (unsigned i = 0; i < domain_count; i++)
+        views[i] = arena_alloc(&system_arena, domains[i].vcpu_count * sizeof(struct view), 8);
 }
 
 static struct view *view_of(const struct vcpu *vcpu)
@@ -89,21 +84,17 @@ static const char *show_cpus(char text[CPUS_TEXT_SIZE], cpuset_t set)
         bool follows = cpu && cpuset_has(&set, cpu - 1);
 
         if (!follows || !cpuset_has(&set, cpu + 1))
-            length += format(text + length, CPUS_TEXT_SIZE - length, "%s%u",
-                             follows  ? "-"
-                             : length ? ","
-                                      : "",
-                             cpu);
+            length += format(text + length, CPUS_TEXT_SIZE - length, follows ? "-%u" : ",%u", cpu);
     }
-    return text;
+    return text + 1; /* past the first comma */
 }
 
-void command_list(const struct arguments *given)
+void command_list(void)
 {
     thread_inspect(copy_views);
     print("%-20s %3s %8s %5s %-8s %9s %6s %4s", "NAME", "ID", "MEM(MiB)", "VCPUS", "STATE",
           "TIME(ms)", "WEIGHT", "CAP");
-    for_each_given_domain(domain, given)
+    for_each_given_domain(domain)
     {
         u64 time = 0;
 
@@ -115,13 +106,13 @@ void command_list(const struct arguments *given)
     }
 }
 
-void command_vcpu_list(const struct arguments *given)
+void command_vcpu_list(void)
 {
     char hard[CPUS_TEXT_SIZE], soft[CPUS_TEXT_SIZE];
 
     thread_inspect(copy_views);
     print("%-20s %4s %3s %-8s %9s  %s", "NAME", "VCPU", "CPU", "STATE", "TIME(ms)", "HARD / SOFT");
-    for_each_given_domain(domain, given)
+    for_each_given_domain(domain)
     {
         for_each_vcpu (vcpu, domain) {
             const struct sched_unit *unit = READ_ONCE(vcpu->thread.unit);
@@ -138,13 +129,12 @@ static void print_gain(const struct domain *domain, u64 period)
     struct counters gain = {0};
 
     for_each_vcpu (vcpu, domain) {
-        struct counters *before = &at_last_top[domain - domains][vcpu->id];
-        const struct counters *now = &view_of(vcpu)->count;
+        struct view *view = view_of(vcpu);
 
-#define ADD(name) gain.name += now->name - MIN(before->name, now->name);
+#define ADD(name) gain.name += view->count.name - MIN(view->at_last_top.name, view->count.name);
         COUNTERS(ADD)
 #undef ADD
-        *before = *now;
+        view->at_last_top = view->count;
     }
 
     u64 ran = 1000 * gain.run_ns / period, waited = 1000 * gain.wait_ns / period;
@@ -153,9 +143,8 @@ static void print_gain(const struct domain *domain, u64 period)
           gain.migrations);
 }
 
-void command_top(const struct arguments *given)
+void command_top(void)
 {
-    (void)given;
     thread_inspect(copy_views);
     print("over the last %lu ms:", (viewed - last_top) / MILLISECOND);
     print("%-20s %-8s %6s %6s %10s %8s %10s", "NAME", "STATE", "CPU%", "WAIT%", "HYPERCALLS",
@@ -179,9 +168,8 @@ static void print_members(unsigned queue, enum runstate state)
     }
 }
 
-void command_runqueues(const struct arguments *given)
+void command_runqueues(void)
 {
-    (void)given;
     thread_inspect(copy_views);
     for (unsigned queue = 0; queue < cpu_count; queue++) {
         char text[CPUS_TEXT_SIZE];
@@ -196,21 +184,15 @@ void command_runqueues(const struct arguments *given)
     }
 }
 
-static void print_counters_of(const char *kind, unsigned number, const char *name,
+static void print_counters_of(const char *kind, unsigned number, const char *guest,
                               const struct thread *thread)
 {
-    static const char *const names[] = {
-#define NAME(counter) #counter,
-        COUNTERS(NAME)
-#undef NAME
-    };
-    const u64 *values = (const u64 *)&thread->mmu.count;
-    char line[PRINT_LINE_SIZE - NAME_SIZE - 32];
-    size_t length = 0;
+    const struct counters *count = &thread->mmu.count;
+    char line[PRINT_LINE_SIZE - NAME_SIZE - 32], *end = line;
 
-    for (unsigned i = 0; i < COUNT_OF(names); i++)
-        length += format(line + length, sizeof(line) - length, " %s=%lu", names[i], values[i]);
-    print("counters %s=%u%s%s%s", kind, number, line, *name ? " guest=" : "", name);
+#define SHOW(name) end += format(end, line + sizeof(line) - end, " %s=%lu", #name, count->name);
+    COUNTERS(SHOW)
+    print("counters %s=%u%s%s%s", kind, number, line, *guest ? " guest=" : "", guest);
 }
 
 void monitor_print_counters(void)
@@ -222,10 +204,4 @@ void monitor_print_counters(void)
         if (cpus[cpu].idle)
             print_counters_of("idle", cpu, "", cpus[cpu].idle);
     print_counters_of("service", 0, "", this_cpu()->current);
-}
-
-void command_counters(const struct arguments *given)
-{
-    (void)given;
-    monitor_print_counters();
 }

@@ -5,44 +5,29 @@
 #include "kernel/print.h"
 #include "kernel/service.h"
 
-bool monitor_is_running(const struct domain *domain)
+void command_console(void)
 {
-    return (domain->exists && !domain->doomed) || config_refuse("%s has ended", domain->name);
+    console_choose(given.domain);
+    print("input goes to %s", given.domain->name);
 }
 
-void command_console(const struct arguments *given)
+void command_pause(void)
 {
-    if (!monitor_is_running(given->domain))
-        return;
-    console_choose(given->domain);
-    print("input goes to %s", given->domain->name);
+    domain_set_paused(given.domain, true);
+    print("%s is paused", given.domain->name);
 }
 
-static void set_paused(struct domain *domain, bool paused)
+void command_unpause(void)
 {
-    if (!monitor_is_running(domain))
-        return;
-    domain_set_paused(domain, paused);
-    print("%s is %s", domain->name, paused ? "paused" : "unpaused");
+    domain_set_paused(given.domain, false);
+    print("%s is unpaused", given.domain->name);
 }
 
-void command_pause(const struct arguments *given)
+void command_destroy(void)
 {
-    set_paused(given->domain, true);
-}
-
-void command_unpause(const struct arguments *given)
-{
-    set_paused(given->domain, false);
-}
-
-void command_destroy(const struct arguments *given)
-{
-    if (!monitor_is_running(given->domain))
-        return;
-    given->domain->doomed = true;
-    domain_end(given->domain, ENDING_STOPPED);
-    print("destroying %s", given->domain->name);
+    given.domain->doomed = true;
+    domain_end(given.domain, ENDING_STOPPED);
+    print("destroying %s", given.domain->name);
 }
 
 void monitor_warn_of_ignored(const struct domain *domain)
@@ -53,47 +38,41 @@ void monitor_warn_of_ignored(const struct domain *domain)
         print("warning: this scheduler ignores the %s of %s", ignored, domain->name);
 }
 
-void command_share(const struct arguments *given)
+void command_share(void)
 {
-    for_each_given_domain(domain, given)
+    for_each_given_domain(domain)
     {
         struct sched_domain *share = &domain->share;
 
-        if (given->weight >= 0 || given->cap >= 0)
-            thread_set_share(share, given->weight < 0 ? share->weight : (unsigned)given->weight,
-                             given->cap < 0 ? share->cap : (unsigned)given->cap);
+        if (given.weight >= 0 || given.cap >= 0)
+            thread_set_share(share, given.weight < 0 ? share->weight : (unsigned)given.weight,
+                             given.cap < 0 ? share->cap : (unsigned)given.cap);
         print("%s has weight %u and cap %u", domain->name, share->weight, share->cap);
         monitor_warn_of_ignored(domain);
     }
 }
 
-void command_pin(const struct arguments *given)
+void command_pin(void)
 {
-    for_each_vcpu (vcpu, given->domain) {
+    for_each_vcpu (vcpu, given.domain) {
         const struct sched_unit *unit = READ_ONCE(vcpu->thread.unit);
 
-        if (given->vcpu < 0 || vcpu->id == (unsigned)given->vcpu)
-            thread_set_affinity(&vcpu->thread, cpuset_empty(given->hard) ? unit->hard : given->hard,
-                                cpuset_empty(given->soft) ? unit->wish : given->soft);
+        if (given.vcpu < 0 || vcpu->id == (unsigned)given.vcpu)
+            thread_set_affinity(&vcpu->thread, cpuset_empty(given.hard) ? unit->hard : given.hard,
+                                cpuset_empty(given.soft) ? unit->wish : given.soft);
     }
-    print("%s is pinned", given->domain->name);
-    monitor_warn_of_ignored(given->domain);
+    print("%s is pinned", given.domain->name);
+    monitor_warn_of_ignored(given.domain);
 }
 
-void command_flush_policy(const struct arguments *given)
+void command_flush_policy(void)
 {
     struct flush_policy *policy = &service_options()->tlb_flush;
     char text[KEY_SIZE];
 
-    *policy = given->flush_policy;
+    *policy = given.flush_policy;
     for_each_domain (domain)
         __atomic_store(&domain->space.flush_policy, policy, __ATOMIC_RELAXED);
     config_show_flush(*policy, text, sizeof(text));
     print("the flush policy is %s", text);
-}
-
-void command_quit(const struct arguments *given)
-{
-    (void)given;
-    service_stop();
 }

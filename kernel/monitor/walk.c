@@ -176,17 +176,17 @@ static bool seize(struct domain *domain)
         thread_yield();
     }
     domain_set_paused(domain, was_paused);
-    return held || arguments_refuse("%s is in a long hypercall; try again", domain->name);
+    return held || config_refuse("%s is in a long hypercall; try again", domain->name);
 }
 
-void command_walk(const struct arguments *given)
+void command_walk(void)
 {
     static const char *const roots[][2] = {{"kernel", "user"}, {"hypervisor", "nested"}};
-    struct domain *domain = given->domain;
+    struct domain *domain = given.domain;
     const char *const *modes = roots[domain->type];
-    struct vcpu *vcpu = &domain->vcpus[MAX(given->vcpu, 0)];
+    struct vcpu *vcpu = &domain->vcpus[MAX(given.vcpu, 0)];
 
-    if (!monitor_is_running(domain) || !seize(domain))
+    if (!seize(domain))
         return;
     note_chunk_owners();
     for (unsigned mode = MODE_KERNEL; mode <= MODE_USER; mode++) {
@@ -198,8 +198,8 @@ void command_walk(const struct arguments *given)
         }
         print("the %s root of vCPU %u of %s, in frame %lx:", modes[mode], vcpu->id, domain->name,
               root);
-        if (given->has_address)
-            show_address(domain, root, given->address);
+        if (given.has_address)
+            show_address(domain, root, given.address);
         else
             show_ranges(domain, root);
     }
