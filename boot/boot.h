@@ -7,6 +7,7 @@
 #include "boot/acpi.h"
 #include "boot/config.h"
 #include "boot/efi.h"
+#include "boot/memory_map.h"
 #include "kernel/domain.h"
 
 /* What the first half hands to the second. Addresses are machine addresses. */
@@ -14,10 +15,10 @@ struct boot_info {
     u64 image;
     u64 config;
     struct image kernels[MAX_GUESTS], ramdisks[MAX_GUESTS];
-    struct image script; /* the monitor's; may be empty */
-    u64 memory_map, memory_map_size, memory_map_stride;
-    u64 start_root; /* below 4 GiB, for other CPUs to turn paging on with */
-    u64 reset_system;
+    struct image script;   /* the monitor's; may be empty */
+    struct memory_map map; /* in the window, once memory is set up */
+    u64 start_root;        /* below 4 GiB, for other CPUs to turn paging on with */
+    struct efi_runtime_services runtime;
     struct sched_place places[MAX_CPUS];
     struct wiring wiring;
     u64 tsc_hz, utc_seconds;

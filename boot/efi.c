@@ -1,6 +1,5 @@
 /* The UEFI application: from its entry point to the end of boot services. */
 #include "boot/boot.h"
-#include "boot/memory_map.h"
 #include "kernel/format.h"
 #include "kernel/print.h"
 #include "kernel/uart.h"
@@ -46,18 +45,22 @@ u64 boot_allocate(u64 size, u64 below, const char *purpose)
     return address;
 }
 
-/* The exact sum comes after the hand-over, when there is no screen left to show it on. */
-static void check_room(u64 room)
+static bool read_memory_map(u64 room, u64 *key)
 {
-    const struct config *config = (const struct config *)boot_info.config;
-    u64 needed = 0, free = 0, key, stride;
+    struct memory_map *map = &boot_info.map;
     u32 version;
 
-    if (efi->boot->get_memory_map(&room, (void *)boot_info.memory_map, &key, &stride, &version))
-        return;
+    map->size = room;
+    return !efi->boot->get_memory_map(&map->size, (void *)map->bytes, key, &map->stride, &version);
+}
 
-    const struct memory_map map = {(const u8 *)boot_info.memory_map, room, stride};
-    for_each_memory_range (range, &map, MEMORY_USABLE)
+/* The exact sum comes after the hand-over, when there is no screen left to show it on. */
+static void check_room(void)
+{
+    const struct config *config = (const struct config *)boot_info.config;
+    u64 needed = 0, free = 0;
+
+    for_each_memory_range (range, &boot_info.map, MEMORY_USABLE)
         free += range.end - range.start;
     for (unsigned i = 0; i < config->guest_count; i++)
         needed += config->guests[i].memory + CHUNK_SIZE;
@@ -69,22 +72,18 @@ static void check_room(u64 room)
 
 static void leave_boot_services(efi_handle image)
 {
-    u64 room = 0, key;
-    u32 version;
+    u64 key;
 
-    efi->boot->get_memory_map(&room, NULL, &key, &boot_info.memory_map_stride, &version);
-    room += MAP_SLACK;
-    boot_info.memory_map = boot_allocate(room, RAM_LIMIT, "the memory map");
-    check_room(room);
+    read_memory_map(0, &key); /* which fails, and tells its size */
+    u64 room = boot_info.map.size + MAP_SLACK;
+    boot_info.map.bytes = (const u8 *)boot_allocate(room, RAM_LIMIT, "the memory map");
+    if (read_memory_map(room, &key))
+        check_room();
 
     /* The firmware's own timers may change the map between the two calls. */
-    for (unsigned try = 0; try < EXIT_TRIES; try++) {
-        boot_info.memory_map_size = room;
-        if (!efi->boot->get_memory_map(&boot_info.memory_map_size, (void *)boot_info.memory_map,
-                                       &key, &boot_info.memory_map_stride, &version) &&
-            !efi->boot->exit_boot_services(image, key))
+    for (unsigned try = 0; try < EXIT_TRIES; try++)
+        if (read_memory_map(room, &key) && !efi->boot->exit_boot_services(image, key))
             return;
-    }
     efi->screen = NULL; /* it may be half gone */
     boot_fail("the firmware will not end its boot services");
 }
@@ -101,7 +100,7 @@ EFIAPI efi_status efi_main(efi_handle image, struct efi_system *system)
     boot_probe_machine();
     boot_info.start_root = boot_allocate(PAGE_SIZE, 4 * GIB, "starting CPUs, below 4 GiB");
     boot_load_guests(image);
-    boot_info.reset_system = (u64)efi->runtime->reset_system;
+    boot_info.runtime = *efi->runtime;
     leave_boot_services(image);
     boot_hand_over();
 }

@@ -8,6 +8,7 @@
 
 #define CONFIG_NAME   "thimble.cfg"
 #define LONGEST_QUOTE 400
+#define BAD_PATH      "there is no such file; check the path"
 
 static struct efi_file *volume;
 static u16 path[2 * PATH_SIZE];
@@ -49,15 +50,17 @@ static _Noreturn void refuse(const char *name, unsigned line, const char *proble
     boot_fail("%s: %s", name, problem);
 }
 
-static struct image read_file(const char *name, unsigned line)
+/* `if_missing` is what to say of a file that is not there. With NULL, that counts as empty. */
+static struct image read_file(const char *name, unsigned line, const char *if_missing)
 {
     struct efi_file *file;
-    struct image image;
+    struct image image = {0};
 
-    if (volume->open(volume, &file, firmware_path(name), EFI_FILE_READ, 0))
-        refuse(name, line,
-               line ? "there is no such file; check the path"
-                    : "there is no such file; put it beside thimble.efi");
+    if (volume->open(volume, &file, firmware_path(name), EFI_FILE_READ, 0)) {
+        if (if_missing)
+            refuse(name, line, if_missing);
+        return image;
+    }
     if (file->set_position(file, EFI_FILE_END) || file->get_position(file, &image.size) ||
         file->set_position(file, 0))
         refuse(name, line, "this is not an ordinary file; name one");
@@ -74,16 +77,6 @@ static struct image read_file(const char *name, unsigned line)
     }
     file->close(file);
     return image;
-}
-
-static bool exists(const char *name)
-{
-    struct efi_file *file;
-
-    if (volume->open(volume, &file, firmware_path(name), EFI_FILE_READ, 0))
-        return false;
-    file->close(file);
-    return true;
 }
 
 static void report(bool error, const char *message)
@@ -113,9 +106,9 @@ static void load_guest(const struct config *config, unsigned index)
             *ramdisk = boot_info.ramdisks[other];
     }
     if (!kernel->address)
-        *kernel = read_file(guest->kernel, guest->kernel_line);
+        *kernel = read_file(guest->kernel, guest->kernel_line, BAD_PATH);
     if (!ramdisk->address && guest->ramdisk[0])
-        *ramdisk = read_file(guest->ramdisk, guest->ramdisk_line);
+        *ramdisk = read_file(guest->ramdisk, guest->ramdisk_line, BAD_PATH);
 
     const char *error =
         plan_make(&plan, guest, (const u8 *)kernel->address, kernel->size, ramdisk->size);
@@ -129,10 +122,10 @@ void boot_load_guests(efi_handle image)
     boot_info.config = boot_allocate(sizeof(struct config), RAM_LIMIT, "the configuration");
 
     struct config *config = (struct config *)boot_info.config;
-    struct image text = read_file(CONFIG_NAME, 0);
+    struct image text =
+        read_file(CONFIG_NAME, 0, "there is no such file; put it beside thimble.efi");
     config_parse(config, CONFIG_NAME, (const u8 *)text.address, text.size, cpu_count, report);
     for (unsigned i = 0; i < config->guest_count; i++)
         load_guest(config, i);
-    if (exists(MONITOR_SCRIPT))
-        boot_info.script = read_file(MONITOR_SCRIPT, 0);
+    boot_info.script = read_file(MONITOR_SCRIPT, 0, NULL);
 }

@@ -1,7 +1,6 @@
 /* From the firmware's memory map to our own page tables and free list. */
 #include "boot/boot.h"
 #include "boot/firmware.h"
-#include "boot/memory_map.h"
 #include "kernel/print.h"
 #include "mm/map.h"
 
@@ -16,44 +15,36 @@ static void add_chunks(u64 start, u64 end)
     chunks_add(start, end, ram_end);
 }
 
-static void map_ram(u64 start, u64 end)
-{
-    map_range(system_root, &system_arena, WINDOW + start, start, end - start, PTE_READ_WRITE);
-    map_frame_tables(start, end);
-}
-
 static void map_image_part(const u8 *start, const u8 *end, u64 flags)
 {
     map_range(system_root, &system_arena, (u64)start, boot_info.image + (start - image_start),
               end - start, flags | PTE_GLOBAL);
 }
 
-static void map_for_firmware(struct memory_range range, u64 flags)
+static void map_for_firmware(enum memory_kind kind, u64 flags)
 {
-    map_range(firmware_root, &system_arena, range.start, range.start, range.end - range.start,
-              PTE_PRESENT | PTE_WRITE | flags);
+    for_each_memory_range (range, &boot_info.map, kind)
+        map_range(firmware_root, &system_arena, range.start, range.start, range.end - range.start,
+                  PTE_PRESENT | PTE_WRITE | flags);
 }
 
 /* The firmware's run-time code expects itself and its data at their own addresses. */
-static void make_firmware_root(const struct memory_map *map)
+static void make_firmware_root(void)
 {
     firmware_stack = arena_alloc(&system_arena, FIRMWARE_STACK, STACK_SIZE);
     firmware_root = arena_page(&system_arena);
     memcpy(firmware_root, system_root, PAGE_SIZE);
-    for_each_memory_range (range, map, MEMORY_RUNTIME)
-        map_for_firmware(range, 0);
-    for_each_memory_range (range, map, MEMORY_RUNTIME_UNCACHED)
-        map_for_firmware(range, PTE_UNCACHED);
+    map_for_firmware(MEMORY_RUNTIME, 0);
+    map_for_firmware(MEMORY_RUNTIME_UNCACHED, PTE_UNCACHED);
 }
 
 static void call_reset_system(void)
 {
-    typedef void(EFIAPI * reset_system)(u32, efi_status, u64, const void *);
     static const u32 mxcsr = 0x1f80;
 
     /* The floating-point controls are the last guest's, not those of UEFI section 2.3.4. */
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"(mxcsr));
-    ((reset_system)boot_info.reset_system)(EFI_RESET_SHUTDOWN, 0, 0, NULL);
+    boot_info.runtime.reset_system(EFI_RESET_SHUTDOWN, 0, 0, NULL);
     halt_forever();
 }
 
@@ -65,12 +56,10 @@ void firmware_power_off(void)
 
 void boot_set_up_memory(void)
 {
-    const struct memory_map map = {hw_memory + boot_info.memory_map, boot_info.memory_map_size,
-                                   boot_info.memory_map_stride};
-
-    for_each_memory_range (range, &map, MEMORY_RAM)
+    boot_info.map.bytes += WINDOW;
+    for_each_memory_range (range, &boot_info.map, MEMORY_RAM)
         ram_end = range.end;
-    for_each_memory_range (range, &map, MEMORY_FREE)
+    for_each_memory_range (range, &boot_info.map, MEMORY_FREE)
         add_chunks(range.start, range.end);
     if (!chunks_free()) {
         print("the guests' files fill the machine: give it more memory");
@@ -79,15 +68,18 @@ void boot_set_up_memory(void)
     }
 
     system_root = arena_page(&system_arena);
-    for_each_memory_range (range, &map, MEMORY_RAM)
-        map_ram(range.start, range.end);
+    for_each_memory_range (range, &boot_info.map, MEMORY_RAM) {
+        map_range(system_root, &system_arena, WINDOW + range.start, range.start,
+                  range.end - range.start, PTE_READ_WRITE);
+        map_frame_tables(range.start, range.end);
+    }
     map_frame_table_holes();
     map_image_part(image_start, text_end, PTE_READ_ONLY & ~PTE_NO_EXEC);
     map_image_part(text_end, rodata_end, PTE_READ_ONLY);
     map_image_part(rodata_end, image_end, PTE_READ_WRITE);
     map_entry_pages(system_root, &system_arena, cpu_count);
-    make_firmware_root(&map);
+    make_firmware_root();
     write_cr3(pte_make(window_mfn(system_root), 0));
 
-    memory_map_late_chunks(&map, add_chunks);
+    memory_map_late_chunks(&boot_info.map, add_chunks);
 }

@@ -1,6 +1,5 @@
 /* Starting the other CPUs, one at a time (Intel SDM volume 3, section 9.4.4). */
 #include "boot/boot.h"
-#include "boot/memory_map.h"
 #include "kernel/apic.h"
 #include "kernel/clock.h"
 #include "kernel/print.h"
@@ -72,10 +71,7 @@ static void start(struct cpu *cpu, struct start_data *data)
 /* Firmware may hold all low memory until it exits. Nothing of ours uses the first chunk. */
 static u64 find_start_page(void)
 {
-    const struct memory_map map = {hw_memory + boot_info.memory_map, boot_info.memory_map_size,
-                                   boot_info.memory_map_stride};
-
-    for_each_memory_range (range, &map, MEMORY_USABLE)
+    for_each_memory_range (range, &boot_info.map, MEMORY_USABLE)
         if (MAX(range.start, PAGE_SIZE) < MIN(range.end, 640 * KIB))
             return MAX(range.start, PAGE_SIZE);
     print("the firmware leaves no page below 1 MiB to start CPUs in: turn off all but one");
