@@ -18,19 +18,13 @@ enum { STATUS_INPUT = 0x01, STATUS_FIFO_EMPTY = 0x20, STATUS_IDLE = 0x40 };
 static bool present;
 static unsigned room; /* in the transmit FIFO, at least */
 
-static void wait_for(u8 status)
-{
-    while (!(in8(UART_STATUS) & status))
-        cpu_pause();
-}
-
 void uart_init(void)
 {
     out8(UART_SCRATCH, 0x5a);
     present = in8(UART_SCRATCH) == 0x5a;
     if (!present)
         return;
-    wait_for(STATUS_IDLE);
+    uart_drain();
     out8(UART_FORMAT, 0x80); /* the next two set the divisor */
     out8(UART_DATA, 1);
     out8(UART_INTERRUPTS, 0);
@@ -64,8 +58,8 @@ void uart_write(const char *bytes, size_t size)
 
 void uart_drain(void)
 {
-    if (present)
-        wait_for(STATUS_IDLE);
+    while (present && !(in8(UART_STATUS) & STATUS_IDLE))
+        cpu_pause();
 }
 
 bool uart_has_input(void)

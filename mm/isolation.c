@@ -92,12 +92,15 @@ static void flush_with_globals(struct mmu *self, const struct isolation *isolati
 
 void isolation_flush_all(struct mmu *self)
 {
+    u64 time = tlb_time(self);
+
     if (outlives_cr3(&self->space->isolation)) {
         flush_with_globals(self, &self->space->isolation);
     } else {
         self->count.full_flushes++;
         set_cr3(self, hw_read_cr3());
     }
+    tlb_stamp(self, time);
 }
 
 void isolation_flush_page(struct mmu *self, u64 address)
@@ -179,7 +182,7 @@ int mmu_set_root(struct mmu *self, struct mmu *mmu, enum guest_mode mode, mfn_t 
     if (mmu->tlb && mode == MODE_KERNEL)
         load_kernel_root(mmu);
     else if (mmu->tlb && mmu->user_ran && outlives_cr3(&space->isolation))
-        tlb_flush_own(mmu);
+        isolation_flush_all(mmu);
     if (old)
         frame_put(space, old);
     return 0;

@@ -4,18 +4,10 @@
 
 struct tlb tlbs[MAX_CPUS];
 
-void tlb_flush_own(struct mmu *self)
-{
-    u64 time = tlb_time(self);
-
-    isolation_flush_all(self);
-    tlb_stamp(self, time);
-}
-
 static inline void flush_here(struct mmu *self, struct flush_range range)
 {
     if (range.pages == FLUSH_ALL) {
-        tlb_flush_own(self);
+        isolation_flush_all(self);
         return;
     }
     for (u64 page = 0; page < range.pages; page++) {

@@ -40,5 +40,3 @@ static inline void tlb_stamp(struct mmu *mmu, u64 time)
     mmu->user_ran = mmu->mode == MODE_USER;
     __atomic_store_n(&mmu->flushed, time, __ATOMIC_RELEASE);
 }
-
-void tlb_flush_own(struct mmu *self);

@@ -442,7 +442,7 @@ START_TEST(a_flush_does_not_count_for_a_frame_released_during_it)
     start(settings[0]);
     here = &machine.cpus[1];
     machine.between = release_during_flush;
-    tlb_flush_own(&second->mmu);
+    isolation_flush_all(&second->mmu);
     here = &machine.cpus[0];
     ck_assert(!hw_frames[old_page].users && holds(1, 0, old_page));
     ck_assert_int_eq(frame_pin(self, old_page, FRAME_L1), 0);
