@@ -106,8 +106,8 @@ void boot_main(void)
     declare_domains(config);
     trace_init(&config->options);
     cpu_init();
-    pvh_init_cpu();
     clock_init(boot_info.tsc_hz, boot_info.utc_seconds);
+    pvh_init_cpu();
     apic_init(config->options.x2apic);
     io_apic_init(&boot_info.wiring);
     uart_enable_interrupt();

@@ -4,12 +4,12 @@
 #include "kernel/base.h"
 
 enum { MSR_FEATURE_CONTROL = 0x3a, CONTROL_LOCKED = BIT(0), CONTROL_VMX = BIT(2) };
-enum { MSR_VMX_BASIC = 0x480, MSR_VMX_SECONDARY = 0x48b, MSR_VMX_EPT };
+enum { MSR_VMX_BASIC = 0x480, MSR_VMX_MISC = 0x485, MSR_VMX_SECONDARY = 0x48b, MSR_VMX_EPT };
 enum { MSR_VMX_PIN = 0x48d, MSR_VMX_PRIMARY, MSR_VMX_EXIT, MSR_VMX_ENTRY };
 #define HAS_TRUE_CONTROLS BIT(55) /* those last four */
 
-/* Exits for interrupts and NMIs. */
-#define PIN_NEEDED (BIT(0) | BIT(3))
+/* Exits for interrupts, NMIs and the preemption timer. */
+#define PIN_WANTED (BIT(0) | BIT(3) | BIT(6))
 /* Exits for HLT, MWAIT, RDPMC; a shadow of CR8; exits for ports, MSRs, MONITOR; the next controls.
  */
 #define PRIMARY_NEEDED                                                                             \
@@ -46,6 +46,7 @@ enum { PIN_CONTROLS = 0x4000, PRIMARY_CONTROLS = 0x4002, TRAP_BITMAP = 0x4004 };
 enum { EXIT_CONTROLS = 0x400c, ENTRY_CONTROLS = 0x4012, INJECTION = 0x4016 };
 enum { SECONDARY_CONTROLS = 0x401e, PLE_GAP = 0x4020, PLE_WINDOW = 0x4022 };
 enum { INSTRUCTION_ERROR = 0x4400, EXIT_REASON = 0x4402, EXIT_TRAP = 0x4404 };
+enum { PREEMPTION_TIMER = 0x482e };
 enum { INSTRUCTION_LENGTH = 0x440c, GUEST_LIMITS = 0x4800, GUEST_GDT_LIMIT = 0x4810 };
 enum { GUEST_IDT_LIMIT = 0x4812, GUEST_RIGHTS = 0x4814, INTERRUPTIBILITY = 0x4824 };
 enum { CR0_MASK = 0x6000, CR4_MASK = 0x6002, CR0_SHADOW = 0x6004, EXIT_QUALIFICATION = 0x6400 };

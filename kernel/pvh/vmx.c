@@ -1,4 +1,5 @@
 /* The VT-x back end. Intel SDM volume 3, chapters 25 to 29 and appendices A to C. */
+#include "kernel/clock.h"
 #include "kernel/pvh/pvh.h"
 #include "kernel/pvh/vmcs.h"
 
@@ -14,7 +15,7 @@ static const u32 loose_msrs[] = {MSR_STAR, MSR_LSTAR, MSR_CSTAR, MSR_FMASK, MSR_
 bool vmx_enter(struct registers *registers);
 extern const u8 vmx_exit[];
 
-static u32 revision;
+static u32 revision, millisecond; /* in ticks of the preemption timer */
 
 static u64 get(u64 field)
 {
@@ -58,6 +59,7 @@ static void init_cpu(mfn_t two_pages)
     if (!(control & CONTROL_LOCKED))
         write_msr(MSR_FEATURE_CONTROL, control | CONTROL_LOCKED | CONTROL_VMX);
     write_cr4(tlbs[this_cpu()->id].cr4 |= CR4_VMXE);
+    millisecond = clock_tsc_hz / 1000 >> read_msr(MSR_VMX_MISC) % 32;
     *(u32 *)window_of(two_pages) = revision;
     __asm__ volatile("vmxon %1" : "=@ccbe"(failed) : "m"(region) : "memory");
     if (failed)
@@ -127,7 +129,7 @@ static void set_controls(const struct pvh_vcpu *pvh)
                                                (machine->ple_gap ? PAUSE_LOOP_EXITS : 0));
     bool every_pause = machine->ple_gap && !(more & PAUSE_LOOP_EXITS);
 
-    set(PIN_CONTROLS, adjusted(MSR_VMX_PIN, PIN_NEEDED));
+    set(PIN_CONTROLS, adjusted(MSR_VMX_PIN, PIN_WANTED));
     set(PRIMARY_CONTROLS,
         adjusted(MSR_VMX_PRIMARY, PRIMARY_NEEDED | (every_pause ? PAUSE_EXITS : 0)));
     set(SECONDARY_CONTROLS, more);
@@ -202,6 +204,7 @@ static struct exit describe(struct pvh_vcpu *pvh)
         [31] = CAUSE_READ_MSR,
         [32] = CAUSE_WRITE_MSR,
         [40] = CAUSE_PAUSE,
+        [52] = CAUSE_NONE /* the preemption timer */,
         [54] = CAUSE_IGNORED /* WBINVD */,
         [55] = CAUSE_XSETBV,
     };
@@ -236,6 +239,9 @@ static struct exit run(struct pvh_vcpu *pvh)
     set(GUEST_RIP, r->rip);
     if (!pvh->in_shadow || pvh->injection)
         set(INTERRUPTIBILITY, 0);
+
+    /* On Bochs 2.7, no interrupt stops a guest that is entered with IF clear and leaves it so. */
+    set(PREEMPTION_TIMER, r->rflags & FLAG_IF ? UINT32_MAX : millisecond);
 
     if (!vmx_enter(r))
         return (struct exit){.cause = CAUSE_BAD_STATE, .detail = get(INSTRUCTION_ERROR)};
