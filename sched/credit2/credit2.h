@@ -102,6 +102,16 @@ static inline cpuset_t free_cpus(void)
     return cpuset_without(credit2.idle, credit2.tickled);
 }
 
+/* While a CPU counts as tickled, nothing picks it for another unit. */
+static inline void tickle_mark(const struct credit2_cpu *cpu, bool tickled)
+{
+    cpuset_put(&credit2.tickled, cpu->id, tickled);
+    if (cpuset_empty(cpuset_without(cpu->siblings, free_cpus())))
+        credit2.idle_cores = cpuset_or(credit2.idle_cores, cpu->siblings);
+    else
+        credit2.idle_cores = cpuset_without(credit2.idle_cores, cpu->siblings);
+}
+
 /* policy/credit2.c. Charges a running unit for its time up to now. */
 void credit2_burn(struct sched_unit *unit, i64 now);
 
@@ -121,7 +131,6 @@ struct credit2_cpu *tickle_find_home(const struct sched_unit *unit, cpuset_t ref
 void tickle_promise(struct credit2_cpu *cpu, struct sched_unit *unit, bool claimed, i64 now);
 void tickle_poke(struct credit2_cpu *cpu);
 void tickle_recall(unsigned idle_cpu);
-void tickle_mark(const struct credit2_cpu *cpu, bool tickled);
 
 /* budget.c */
 bool budget_draw(struct credit2_cpu *cpu, struct sched_unit *unit, i64 now);

@@ -8,16 +8,6 @@
 #define GRACE_TOLERANCE (50 * MICROSECOND) /* a poke takes about this long to arrive */
 #define SOFT_BONUS      CREDIT_START
 
-/* While a CPU counts as tickled, nothing picks it for another unit. */
-void tickle_mark(const struct credit2_cpu *cpu, bool tickled)
-{
-    cpuset_put(&credit2.tickled, cpu->id, tickled);
-    if (cpuset_empty(cpuset_without(cpu->siblings, free_cpus())))
-        credit2.idle_cores = cpuset_or(credit2.idle_cores, cpu->siblings);
-    else
-        credit2.idle_cores = cpuset_without(credit2.idle_cores, cpu->siblings);
-}
-
 void tickle_poke(struct credit2_cpu *cpu)
 {
     tickle_mark(cpu, true);
