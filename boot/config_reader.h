@@ -60,7 +60,7 @@ struct setting {
 };
 #define SETTING(name, type, member, ...)                                                           \
     {                                                                                              \
-        name, offsetof(type, member), sizeof(((type *)0)->member), .read = __VA_ARGS__             \
+        name, offsetof(type, member), sizeof(__typeof__(((type *)0)->member)), .read = __VA_ARGS__ \
     }
 
 extern const struct setting config_options[], config_keys[];

@@ -66,11 +66,10 @@ static pte_t entry_for(const struct domain *domain, mfn_t table, unsigned level,
 
 static const char *part_of(u64 address)
 {
-    static const char *const parts[] = {"M2P", "shared", "entry", "window", "guest"};
-    unsigned slot =
-        is_reserved(address) ? MIN(table_index(address, 4), SLOT_WINDOW) : SLOT_WINDOW + 1;
+    static const char *const parts[] = {"M2P", "shared", "entry", "window"};
+    u64 slot = (address - RESERVED_START) / SLOT_SIZE;
 
-    return parts[slot - SLOT_M2P];
+    return is_reserved(address) ? parts[MIN(slot, SLOT_WINDOW - SLOT_M2P)] : "guest";
 }
 
 static void end_row(struct walk *walk)
