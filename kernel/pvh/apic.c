@@ -130,6 +130,7 @@ static void deliver(struct vcpu *self, struct vcpu *vcpu, u64 command)
         vcpu_take_down(vcpu);
     } else if (how == DELIVER_STARTUP && (READ_ONCE(vcpu->debts) & DEBT_DOWN)) {
         WRITE_ONCE(target->start, START_REAL | (u8)command);
+        WRITE_ONCE(vcpu->info->upcall_pending, 1); /* ends a poll that has missed the INIT */
         vcpu->initialised = true;
         vcpu_bring_up(vcpu);
     }

@@ -67,6 +67,8 @@ static bool emulate(struct pvh_vcpu *pvh, struct exit exit)
     switch (exit.cause) {
     case CAUSE_CPUID:
         vcpu_cpuid(pvh->vcpu, r);
+        if ((u32)pair == 1 && !(pvh->cr4 & CR4_OSXSAVE))
+            r->rcx &= ~BIT(27); /* which mirrors that bit */
         return true;
     case CAUSE_READ_MSR:
         pair = get_msr(pvh, r->rcx);

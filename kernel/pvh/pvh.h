@@ -66,8 +66,8 @@ struct pvh_vcpu {
     struct pvh_machine *machine;
     void *control; /* two pages for the back end */
 
-    /* The back end carries these into the guest and out again, but CR0 and CR3 only out. */
-    u64 efer, cr0, cr3;
+    /* The back end carries these into the guest and out again, but the CRs only out. */
+    u64 efer, cr0, cr3, cr4;
     u64 injection;
     bool in_shadow;    /* of STI or MOV SS */
     bool wants_window; /* exit as soon as it could take an interrupt */

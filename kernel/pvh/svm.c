@@ -154,6 +154,12 @@ static struct exit run(struct pvh_vcpu *pvh)
     struct registers *r = &pvh->registers;
     bool interrupt = pvh->injection && !(pvh->injection & INJECT_TYPE);
     bool window = pvh->wants_window && !interrupt;
+    u8 next;
+
+    /* That TCG also forgets the shadow, and would let the interrupt in between STI and HLT. */
+    if (pvh->in_shadow && !pvh->injection && pvh_in_kernel(pvh) && pvh_copy_in(&next, r->rip, 1) &&
+        next == 0xf4)
+        return (struct exit){.cause = CAUSE_HALT, .length = 1};
 
     vmcb->intercepts =
         (vmcb->intercepts & ~INTERCEPT(EXIT_WINDOW)) | (window ? INTERCEPT(EXIT_WINDOW) : 0);
@@ -177,6 +183,7 @@ static struct exit run(struct pvh_vcpu *pvh)
     pvh->efer = vmcb->efer & ~EFER_SVME;
     pvh->cr0 = vmcb->cr0;
     pvh->cr3 = vmcb->cr3;
+    pvh->cr4 = vmcb->cr4;
     pvh->in_shadow = vmcb->in_shadow & 1;
     vmcb->flush = 0;
 

@@ -254,6 +254,7 @@ static struct exit run(struct pvh_vcpu *pvh)
     pvh->efer = get(GUEST_EFER);
     pvh->cr0 = get(GUEST_CR0);
     pvh->cr3 = get(GUEST_CR3);
+    pvh->cr4 = get(GUEST_CR4);
     pvh->in_shadow = get(INTERRUPTIBILITY) & 3;
     pvh->injection = 0;
     return describe(pvh);
