@@ -82,7 +82,7 @@ int guest_main(void)
 {
     char label[64];
 
-    if (!has_thimble_calls())
+    if (!has_thimble_call(HC_COUNTERS))
         panic("this hypervisor has no call that reads counters");
     recording = parameter_number("record", 0) ? &storage : NULL;
     user_set = map_set("user", 64, SHARED_AREA, PTE_DATA | PTE_USER);

@@ -39,7 +39,7 @@ static void check_watchpoint(bool armed)
 
 static void run_round(u64 seed)
 {
-    bool task_switched = seed & 1, armed = seed & 2;
+    bool task_switched = seed & 1, armed = seed & 2 && may_arm_breakpoints();
     struct state wanted;
 
     state_invent(&wanted, seed, &watched[this_vcpu()->id], uses_avx());
@@ -131,7 +131,8 @@ int guest_main(void)
     has_xsave = guest_cpuid(1, 0).ecx & CPUID_XSAVE;
     has_avx = has_xsave && guest_cpuid(1, 0).ecx & CPUID_AVX;
     vcpus_run(exercise, NULL);
-    test_delayed_watchpoint();
+    if (may_arm_breakpoints())
+        test_delayed_watchpoint();
     if (!is_pvh()) {
         test_debug_refusals();
         test_two_causes_at_once();

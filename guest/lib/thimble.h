@@ -6,10 +6,16 @@
 #include "guest/lib/hypercall.h"
 #include "kernel/counters.h"
 
-static inline bool has_thimble_calls(void)
+static inline bool has_thimble_call(enum hypercall number)
 {
     return has_signature(CPUID_THIMBLE, THIMBLE_SIGNATURE) &&
-           (guest_cpuid(CPUID_THIMBLE + 1, 0).eax & THIMBLE_CALLS) == THIMBLE_CALLS;
+           guest_cpuid(CPUID_THIMBLE + 1, 0).eax & BIT(number - HC_FLUSH_RANGE);
+}
+
+/* A PVH guest has only the counters. */
+static inline bool has_thimble_calls(void)
+{
+    return has_thimble_call(HC_FLUSH_RANGE) && has_thimble_call(HC_COUNTERS);
 }
 
 /* Flushes every page that the bytes touch, on the vCPUs of the mask. */

@@ -13,16 +13,19 @@ static bool unchanged(const u32 *version, u32 before)
     return before % 2 == 0 && before == READ_ONCE(*version);
 }
 
-i64 now(void)
+i64 clock_read(const struct vcpu_time *time)
 {
-    const struct vcpu_time *time = &this_vcpu()->info->time;
-
     for (;;) {
         u32 version = __atomic_load_n(&time->version, __ATOMIC_ACQUIRE);
         u64 result = time->system_time + ticks_to_time(time, read_tsc() - time->tsc_timestamp);
         if (unchanged(&time->version, version))
             return (i64)result;
     }
+}
+
+i64 now(void)
+{
+    return clock_read(&this_vcpu()->info->time);
 }
 
 i64 wall_clock(void)

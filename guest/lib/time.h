@@ -4,6 +4,8 @@
 #include "guest/lib/event.h"
 
 i64 now(void);
+/* The same by a given clock, such as KVM's. */
+i64 clock_read(const struct vcpu_time *time);
 /* Nanoseconds since 1970, UTC. */
 i64 wall_clock(void);
 

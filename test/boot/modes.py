@@ -7,7 +7,10 @@ from harness import BootTest
 from launcher import guests
 
 MODES = ["on", "off", "classic", "naive"]
-SELF_TESTS = [name for name in guests.bundled() if name.startswith("test-")]
+SELF_TESTS = [name for name in guests.bundled() if name.startswith("test-") and name != "test-pvh"]
+PVH_SELF_TESTS = ["test-pvh", "test-events", "test-locks", "test-smp", "test-state", "test-time",
+                  "test-user"]
+INTERFACES = ["xen", "kvm"]
 MEMORY_TESTS = ["test-counts", "test-short-paths", "test-tlb", "test-user"]
 TCG, BOCHS = ["--engine", "tcg"], ["--engine", "bochs"]
 MODERN = "x2APIC TSC-deadline PCID INVPCID SMEP SMAP"  # what Thimble uses of Bochs's usual CPU
@@ -37,6 +40,27 @@ USUAL = {"on": DIRECT, "off": DIRECT, "classic": CLASSIC, "naive": NAIVE}
 
 def copy_in(mode, guest):
     return f"{guest}-{MODES.index(mode) + 1}"
+
+
+def copy_on(interface, guest):
+    return f"{guest}-{INTERFACES.index(interface) + 1}"
+
+
+def on_each_interface(names):
+    """Arguments for two PVH copies of each guest."""
+    return [*(f"{name}:{len(INTERFACES)}" for name in names), "-s", "type=pvh",
+            *(f"--set={copy_on(interface, name)}.interface={interface}"
+              for name in names for interface in INTERFACES)]
+
+
+class PvhTest(BootTest):
+    def boot_each_interface(self, names, *arguments, stdin=b""):
+        result = self.boot(*arguments, *on_each_interface(names), "-s", "memory=12", stdin=stdin)
+        for name in names:
+            for interface in INTERFACES:
+                self.assertRegex(result.lines_of(copy_on(interface, name))[-1],
+                                 r"^\d+ checks passed")
+        return result
 
 
 class ModeTest(BootTest):

@@ -59,6 +59,16 @@ static void connect(void)
     flush_join();
 }
 
+/* CPUID is filtered, but only TCG takes a segment base that is not canonical. */
+bool pvh_on_tcg(void)
+{
+    u64 base = read_msr(MSR_SHADOW_GS_BASE);
+    struct trap trap = TRY("wrmsr", : : "c"(MSR_SHADOW_GS_BASE), "a"(0), "d"(NON_CANONICAL >> 32));
+
+    write_msr(MSR_SHADOW_GS_BASE, base);
+    return trap.vector == TRAP_NONE;
+}
+
 const struct cpu_kind pvh_cpu = {
     .pvh = true,
     .events_enabled = enabled,
