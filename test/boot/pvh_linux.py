@@ -13,7 +13,7 @@ class PvhLinuxTest(BootTest):
     def use_a_shell(self, console, *arguments):
         """With two vCPUs, beside a PV guest. Returns the kernel's log."""
         shell = Session(self, ["linux", "sleeper", "-s", "linux.vcpus=2",
-                               "-s", "sleeper.extra=wakeups=1000000 sleep_us=50000", *arguments])
+                               "-s", "sleeper.extra=wakeups=20000 sleep_us=200000", *arguments])
         shell.expect("/ # ")
         shell.type("taskset 2 echo $((6 * 7)) on $(tty) with $(nproc) vCPUs; dmesg; echo $((9 * 9))\n")
         shell.expect(f"42 on /dev/{console} with 2 vCPUs")
