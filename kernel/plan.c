@@ -29,6 +29,10 @@ static void arrange(struct layout *layout, u64 kernel_end, u64 ramdisk_size, u64
         layout->stack = layout->tables + layout->table_count;
         layout->mapped = ROUND_UP(layout->stack + 1 + SPARE_PAGES, MAPPING_UNIT);
     } while (layout->table_count < UPPER_TABLES + layout->mapped / TABLE_ENTRIES);
+
+    /* Linux unmaps all this only to the end of the unit in which the tables end. */
+    layout->stack = MAX(layout->stack, layout->mapped - MAPPING_UNIT + 1);
+    layout->tables = layout->stack - layout->table_count;
 }
 
 const char *plan_layout(struct plan *plan, u64 ramdisk_size, u64 memory)

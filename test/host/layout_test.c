@@ -42,6 +42,8 @@ START_TEST(tables_map_everything_at_every_size)
         ck_assert_uint_eq(layout.table_count, 3 + layout.mapped / 512);
         ck_assert_uint_eq(layout.stack, layout.tables + layout.table_count);
         ck_assert_uint_eq(layout.mapped, ROUND_UP(layout.stack + 1 + 128, 1024));
+        ck_assert_uint_eq(layout.mapped, ROUND_UP(layout.stack, 1024));
+        ck_assert_uint_gt(layout.tables, layout.console);
     }
 }
 END_TEST
