@@ -152,14 +152,6 @@ static void test_sysenter(void)
     CHECK_EQ(run(user_frame32(enters32)).vector, offered ? TRAP_SYSENTER : TRAP_PROTECTION);
 }
 
-/* A PV guest's bare CPUID does not trap. */
-static bool on_tcg(void)
-{
-    struct cpuid signature = cpuid(0x40000000, 0);
-
-    return !memcmp(&signature.ebx, "TCGT", 4);
-}
-
 /* 32-bit code has SYSCALL on AMD's processors and SYSENTER on Intel's. TCG's Intels have both. */
 static void test_32_bit_system_calls(void)
 {

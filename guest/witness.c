@@ -70,6 +70,9 @@ static void check_debug_traps(bool armed)
     debug_write(6, 0);
     __asm__ volatile("pushf; orl %0, (%%rsp); popf; nop" : : "i"(FLAG_TF) : "memory");
     CHECK_EQ(debug_read(6) & DR6_CAUSES, DR6_STEP);
+    /* Another guest can leave TCG with a stale hit, which swallows one trap: docs/hostile.md. */
+    if (armed && on_tcg())
+        try_write(&watched, 1);
     CHECK_EQ(try_write(&watched, 1).vector, armed ? TRAP_DEBUG : TRAP_NONE);
 }
 
