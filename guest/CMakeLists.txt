@@ -14,7 +14,7 @@ add_custom_target(guests)
 file(GLOB names CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c */main.c)
 list(TRANSFORM names REPLACE "(/main)?\\.c$" "")
 foreach(name ${names})
-  file(GLOB sources CONFIGURE_DEPENDS ${name}.c ${name}/*.c ${name}/*/*.c)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}.c ${name}/*.c ${name}/*/*.c ${name}/*/*.asm)
   add_executable(guest-${name} ${sources})
   target_link_libraries(guest-${name} guestlib)
   set_target_properties(guest-${name} PROPERTIES

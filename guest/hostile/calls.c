@@ -1,9 +1,7 @@
-/* Choosing hypercalls and making them, alone or in a multicall; and those too small for a file. */
+/* Choosing hypercalls and making them; and those too small for a file. */
 #include "guest/hostile/hostile.h"
 
-#define LONG_MULTICALL 20
-
-static struct multicall ask_something(void)
+struct multicall ask_something(void)
 {
     struct feature_request request = {one_in(4) ? odd_number() : 0, 0};
     struct counters counters = {0};
@@ -28,55 +26,30 @@ static struct multicall ask_something(void)
 }
 
 /* Any number, so that a new hypercall is tried before this guest has learnt its arguments. */
-static struct multicall any_number(void)
+struct multicall any_number(void)
 {
     u64 number = one_in(8) ? odd_number() | 64 : ONE_OF(6, 7, 11, 12, 16, 20, 34 + below(94));
 
     return CALL(number, below(16), hypervisor_address(), odd_number(), odd_number());
 }
 
-static const struct {
-    inventor *invent;
-    unsigned weight;
-} inventors[] = {
-    {update_tables, 48},   {extended_operations, 40}, {update_mapping, 20},   {wipe_frame, 6},
-    {flush_some_range, 4}, {update_descriptor, 10},   {set_gdt, 5},           {set_segment_base, 4},
-    {set_traps, 3},        {set_callbacks, 1},        {register_callback, 3}, {switch_stack, 1},
-    {debug_register, 5},   {vcpu_call, 10},           {initialise_vcpu, 1},   {schedule, 2},
-    {set_timer, 2},        {event_call, 12},          {ask_something, 6},     {any_number, 2},
-};
-
-static struct multicall invent(void)
+struct multicall invent(const struct weighted *inventors, unsigned count)
 {
     u64 total = 0;
     unsigned i = 0;
 
-    for (unsigned j = 0; j < COUNT_OF(inventors); j++)
+    for (unsigned j = 0; j < count; j++)
         total += inventors[j].weight;
     for (u64 choice = below(total); choice >= inventors[i].weight; i++)
         choice -= inventors[i].weight;
     return inventors[i].invent();
 }
 
-void make_hypercall(void)
+void make_call(struct multicall call)
 {
-    struct multicall call = invent();
     const u64 *a = call.arguments;
 
     note(hypercall4(call.number, a[0], a[1], a[2], a[3]));
-}
-
-void make_multicall(void)
-{
-    struct multicall calls[LONG_MULTICALL];
-    u64 count = below(one_in(32) ? LONG_MULTICALL : 5);
-
-    for (unsigned i = 0; i < count; i++)
-        calls[i] = one_in(32) ? CALL(ONE_OF(HC_IRET, HC_MULTICALL), calls, count) : invent();
-
-    u64 list = offer_list(calls, sizeof(calls[0]), &count);
-    if (list - M2P_START >= GIB) /* readable, and it might ask for anything */
-        note(hypercall(HC_MULTICALL, list, count));
 }
 
 /* A few bytes only, since the serial line is slow. */
@@ -90,4 +63,13 @@ void abuse_console(void)
     WRITE_ONCE(ring->in_consumed, odd_number());
     note(event_send(start_info->console_port));
     tally();
+}
+
+void expect_refusal(bool refused, const char *what)
+{
+    char line[80];
+
+    if (!refused)
+        hypercall(HC_CONSOLE_IO, CONSOLE_WRITE, format(line, sizeof(line), "breach: %s\n", what),
+                  line);
 }

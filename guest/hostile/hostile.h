@@ -12,14 +12,17 @@
 #define MOST_VCPUS 8
 #define KEEPER     0 /* the vCPU that attacks nothing, and keeps the others going */
 
+#define REPAIR_PERIOD 256 /* operations, on average */
+
 #define TOP_ENTRY    (TABLE_ENTRIES - 1)
 #define FIRST_WINDOW 16 /* page of SHARED_AREA; those from here up are no slot()s */
 
 struct worker {
     u64 random;
-    u64 digest; /* of its results */
-    void *recovery[5];
-    bool has_user_root;
+    u64 digest;         /* of its results */
+    void *recovery[5];  /* PV */
+    bool has_user_root; /* PV */
+    bool spoiled;       /* PVH: its registers need mending */
 
     /* What the arguments of the current operation point to. */
     size_t kept;
@@ -40,7 +43,9 @@ void tally(void);
 
 /* worker.c */
 void workers_init(u64 seed);
-void worker_context(struct vcpu_context *context, unsigned id);
+void begin_operation(void);
+bool life_is_over(void);
+void dismiss_events(struct frame *frame);
 u64 spare_stack(void);
 u64 digest(void);
 void note(u64 result);
@@ -71,7 +76,8 @@ u64 offer_list(const void *list, size_t size, u64 *count);
 enum role { ROLE_DATA, ROLE_L1, ROLE_L2, ROLE_L3, ROLE_L4, ROLE_DESCRIPTORS };
 extern u64 *window_l1; /* maps SHARED_AREA */
 void pool_init(void);
-u8 *pool_page(enum role role);
+u8 *page_in_role(enum role role);
+u8 *pool_page(enum role role); /* now and then of another role */
 u64 foreign_frame(void);
 u64 some_frame(enum role role);
 u64 some_root(void);
@@ -82,37 +88,43 @@ u64 playground(void);
 /* Each of these invents one hypercall. */
 typedef struct multicall inventor(void);
 
-/* tables.c */
-inventor update_tables, wipe_frame, extended_operations, update_mapping, flush_some_range;
-
-/* segments.c */
-inventor set_gdt, update_descriptor, set_segment_base;
-u64 some_selector(void);
-u64 some_base(void);
-
-/* handlers.c */
-inventor set_traps, set_callbacks, register_callback, switch_stack, debug_register;
-u64 handler_for(unsigned vector);
-u64 debug_value(unsigned number);
-
 /* vcpus.c */
-inventor vcpu_call, initialise_vcpu, schedule, set_timer, event_call;
-void move_own_info(void);
+inventor vcpu_call, schedule, set_timer, event_call;
+void move_info(struct vcpu *vcpu);
 
 /* calls.c */
-void make_hypercall(void);
-void make_multicall(void);
+struct weighted {
+    inventor *invent;
+    unsigned weight;
+};
+inventor ask_something, any_number;
+struct multicall invent(const struct weighted *inventors, unsigned count);
+void make_call(struct multicall call);
 void abuse_console(void);
+void expect_refusal(bool refused, const char *what);
+#define FORBIDDEN(call) expect_refusal((call) < 0, #call)
 
-/* code.c */
-void code_init(void);
-void run_instruction(void);
-void write_table(void);
-void make_return(void);
+/* assemble.c. A snippet is one form, with random prefixes and operands, and then INT3s. */
+#define SNIPPET_SIZE 32
+#define VARIANTS     6
+enum operands { BARE, MEMORY, REGISTERS };
+struct form {
+    const char *opcode;
+    unsigned value; /* what its registers should hold: 0 for anything, else the attack's own */
+    enum operands operands;
+    unsigned immediate; /* bytes */
+};
+typedef u8 snippet_variants[VARIANTS][SNIPPET_SIZE];
+void assemble_all(snippet_variants *snippets, const struct form *forms, unsigned count);
 u64 some_flags(void);
 
-/* trespass.c */
-void trespass(void);
+/* A frame that runs one of the variants. rdi and r15 hold the address, r12 0, the rest `value`. */
+struct frame snippet_frame(snippet_variants variants, u64 value, u64 address);
 
-/* endings.c */
-void try_to_die(void);
+/* What differs between the kinds of guest: the folders pv/ and pvh/. The keeper calls these. */
+struct attack {
+    /* Only a vCPU's counters survive a restart, so this adds 1 to one that nothing else moves. */
+    u64 (*count_earlier_lives)(void);
+    void (*start_workers)(void);
+};
+extern const struct attack pv_attack, pvh_attack;

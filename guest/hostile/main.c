@@ -4,10 +4,9 @@
  */
 #include "guest/hostile/hostile.h"
 
-#define FIRST_WORKERS 2 /* these start the others, with contexts of their own invention */
-#define TICK          (20 * MILLISECOND)
-#define PATIENCE      100 /* ticks without an operation */
-#define LINE_SIZE     128
+#define TICK      (20 * MILLISECOND)
+#define PATIENCE  100 /* ticks without an operation */
+#define LINE_SIZE 128
 
 u64 operations_done, operations_wanted;
 struct console_ring *ring;
@@ -29,33 +28,13 @@ void tally(void)
     __atomic_store_n(ends, start | (start + length) << 32, __ATOMIC_RELEASE);
 }
 
-static u64 nothing(u64 unused)
-{
-    return unused;
-}
-
-/* Only a vCPU's counters survive a restart, so the keeper makes one system call in each life. */
-static u64 count_earlier_lives(void)
-{
-    u64 lives = read_counters().system_calls;
-
-    user_call(nothing, 0);
-    return lives;
-}
-
-static void start_worker(unsigned id)
-{
-    struct vcpu_context context;
-
-    worker_context(&context, id);
-    MUST(hypercall(HC_VCPU_OP, VCPU_INITIALISE, id, &context));
-}
-
 /* Workers take each other down, and block with no event to come. */
 static void rouse(unsigned id)
 {
     WRITE_ONCE(READ_ONCE(vcpus[id].info)->upcall_pending, 1);
     hypercall(HC_VCPU_OP, VCPU_UP, id);
+    if (on_kvm())
+        kvm_kick(id);
 }
 
 static void keep_going(void)
@@ -78,10 +57,9 @@ static void keep_going(void)
 int guest_main(void)
 {
     static const char stuck[] = "every worker is stuck\n";
+    const struct attack *attack = is_pvh() ? &pvh_attack : &pv_attack;
+    u64 earlier = attack->count_earlier_lives();
 
-    require_pv();
-
-    u64 earlier = count_earlier_lives();
     if (vcpu_count < 2 || vcpu_count > MOST_VCPUS) {
         print("give this guest 2 to %u vCPUs\n", MOST_VCPUS);
         return 0; /* a crash would only be restarted */
@@ -95,10 +73,8 @@ int guest_main(void)
     events_disable();
     pool_init();
     workers_init(mix(parameter_number("seed", 1)) + life);
-    code_init();
     tally();
-    for (unsigned id = KEEPER + 1; id < vcpu_count && id <= FIRST_WORKERS; id++)
-        start_worker(id);
+    attack->start_workers();
     keep_going();
     hypercall(HC_CONSOLE_IO, CONSOLE_WRITE, sizeof(stuck) - 1, stuck);
     shutdown(SHUTDOWN_REBOOT);

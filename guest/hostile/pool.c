@@ -9,21 +9,23 @@ u64 *window_l1;
 
 static u8 *pool;
 
-/* The pool's own mappings stay read-only. mmu_update fills a frame whatever its type. */
+/* A PV guest's mappings of the pool stay read-only. mmu_update fills a frame whatever its type. */
 void pool_init(void)
 {
     window_l1 = table_walk(kernel_root(), SHARED_AREA, 1);
-    do
-        pool = page_alloc();
-    while (mfn_of(pool) % POOL_PAGES);
-    for (unsigned i = 1; i < POOL_PAGES; i++)
-        ASSERT(page_alloc() == pool + i * PAGE_SIZE);
-    for (unsigned i = 0; i < POOL_PAGES; i++)
+    for (unsigned taken = 0; taken < POOL_PAGES;) {
+        u8 *page = page_alloc();
+
+        if (mfn_of(page) % POOL_PAGES == 0)
+            pool = page;
+        taken = pool && page == pool + taken * PAGE_SIZE ? taken + 1 : 0;
+    }
+    for (unsigned i = 0; i < POOL_PAGES && !is_pvh(); i++)
         MUST(hypercall(HC_UPDATE_VA_MAPPING, pool + i * PAGE_SIZE,
                        entry_for(pool + i * PAGE_SIZE, PTE_PRESENT | PTE_NO_EXECUTE), VA_INVLPG));
 }
 
-static u8 *page_in_role(enum role role)
+u8 *page_in_role(enum role role)
 {
     return pool + ((u64)role * PER_ROLE + below(PER_ROLE)) * PAGE_SIZE;
 }
@@ -50,6 +52,8 @@ u64 foreign_frame(void)
                      mfn_of(pool) + below(BIT(13)) - BIT(12), 0xfee00, odd_number());
 
     mfn &= PTE_FRAME >> PAGE_SHIFT;
+    if (is_pvh())
+        return MAX(mfn, ROUND_UP(start_info->page_count, CHUNK_PAGES));
     return is_own(mfn) ? 0 : mfn;
 }
 

@@ -16,58 +16,20 @@ static u32 some_port(void)
     return port == start_info->console_port ? 0 : port;
 }
 
-static void spoil(struct vcpu_context *context)
-{
-    u64 *const fields[] = {
-        &context->flags,          &context->registers.rip, &context->fs_base,
-        &context->gs_base_kernel, &context->gs_base_user,  &context->traps[40].address,
-        &context->event_callback, &context->cr[3],         &context->cr[1],
-        &context->gdt_entries,    &context->ldt_entries,   &context->syscall_callback,
-    };
-
-    *fields[below(COUNT_OF(fields))] = BIT(63);
-}
-
-/* Few are accepted, since a vCPU takes only one. */
-struct multicall initialise_vcpu(void)
-{
-    struct vcpu_context *context = keep(sizeof(*context));
-    unsigned id = below(vcpu_count);
-
-    worker_context(context, id);
-    context->flags |= random64();
-    for (unsigned i = 0; i < sizeof(context->fpu); i += sizeof(u64))
-        *(u64 *)&context->fpu[i] = random64();
-    context->registers.ds = some_selector();
-    context->registers.gs = some_selector();
-    context->registers.rflags = random64() & ~(FLAG_TF | FLAG_DF | FLAG_AC);
-    context->cr[3] = some_root() << PAGE_SHIFT;
-    context->cr[1] = one_in(2) ? 0 : some_frame(ROLE_L4) << PAGE_SHIFT;
-    context->gdt_frames[0] = some_frame(ROLE_DESCRIPTORS);
-    context->gdt_entries = ONE_OF(0, 4, 512);
-    context->ldt_base = (u64)pool_page(ROLE_DESCRIPTORS);
-    context->ldt_entries = ONE_OF(0, 4, 512);
-    for (unsigned i = 0; i < COUNT_OF(context->dr); i++)
-        context->dr[i] = debug_value(i);
-    if (one_in(2))
-        spoil(context);
-    return CALL(HC_VCPU_OP, VCPU_INITIALISE, id, one_in(16) ? nowhere() : (u64)context);
-}
-
-/* All of these are refused; move_own_info() makes those that are not. */
+/* All of these are refused; move_info() makes those that are not. */
 static struct multicall move_info_badly(u64 id)
 {
-    struct vcpu_info_request request = {.mfn = ONE_OF(foreign_frame(), mfn_of(kernel_root()))};
+    struct vcpu_info_request request = {.mfn = is_pvh() || one_in(2) ? foreign_frame()
+                                                                     : mfn_of(kernel_root())};
 
     if (one_in(2))
         request = (struct vcpu_info_request){some_frame(ROLE_DATA), ONE_OF(4, 4040, -8U), 0};
     return CALL(HC_VCPU_OP, VCPU_REGISTER_INFO, id, OFFER(request));
 }
 
-void move_own_info(void)
+void move_info(struct vcpu *vcpu)
 {
     static struct vcpu_info places[MOST_VCPUS] ALIGNED(PAGE_SIZE);
-    struct vcpu *vcpu = this_vcpu();
     struct vcpu_info_request request = {mfn_of(places), vcpu->id * sizeof(places[0]), 0};
 
     events_disable();
@@ -80,7 +42,8 @@ struct multicall vcpu_call(void)
     static struct runstate_info published;
     struct singleshot_request timer = {some_deadline(), below(2)};
     u64 id = one_in(2) ? this_vcpu()->id : some_vcpu();
-    u64 area = ONE_OF(0, (u64)&published, (u64)&published, nowhere(), playground());
+    u64 bad = is_pvh() ? hypervisor_address() : nowhere(); /* PVH maps low addresses as it starts */
+    u64 area = ONE_OF(0, (u64)&published, (u64)&published, bad, playground());
 
     switch (below(7)) {
     case 0:

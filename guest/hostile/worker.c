@@ -1,8 +1,7 @@
 /* A worker makes one operation after another. Any trap abandons the operation. */
 #include "guest/hostile/hostile.h"
 
-#define TALLY_PERIOD  64  /* operations */
-#define REPAIR_PERIOD 256 /* on average */
+#define TALLY_PERIOD 64 /* operations */
 
 static struct worker workers[MOST_VCPUS];
 
@@ -26,13 +25,7 @@ u64 spare_stack(void)
     return vcpu_user_stack_top() + 12 * KIB;
 }
 
-static void abandon(struct frame *frame)
-{
-    note(frame->vector << 32 | frame->error);
-    __builtin_longjmp(me()->recovery, 1);
-}
-
-static void dismiss_events(struct frame *frame)
+void dismiss_events(struct frame *frame)
 {
     struct vcpu_info *info = this_vcpu()->info;
 
@@ -42,59 +35,17 @@ static void dismiss_events(struct frame *frame)
     WRITE_ONCE(shared_info->pending[0], 0);
 }
 
-static NOINLINE void operate(void)
-{
-    u64 choice = below(100);
-
-    if (READ_ONCE(operations_done) > operations_wanted)
-        try_to_die();
-    else if (one_in(5000))
-        abuse_console();
-    else if (one_in(2000))
-        move_own_info();
-    else if (choice < 66)
-        make_hypercall();
-    else if (choice < 74)
-        make_multicall();
-    else if (choice < 84)
-        run_instruction();
-    else if (choice < 91)
-        write_table();
-    else if (choice < 96)
-        make_return();
-    else
-        trespass();
-}
-
-static NOINLINE void prepare(void)
+void begin_operation(void)
 {
     if (__atomic_add_fetch(&operations_done, 1, __ATOMIC_RELAXED) % TALLY_PERIOD == 0)
         tally();
-    if (one_in(REPAIR_PERIOD))
-        traps_init();
     me()->kept = 0;
     me()->edge_used = false;
-    WRITE_ONCE(this_vcpu()->info->upcall_mask, one_in(2));
 }
 
-static _Noreturn void work(void)
+bool life_is_over(void)
 {
-    /* So that a handler that traps for ever ends the life, and does not overrun the keeper. */
-    hypercall(HC_UPDATE_VA_MAPPING, vcpu_user_stack_top() - PAGE_SIZE, 0, VA_INVLPG);
-    __builtin_setjmp(me()->recovery);
-    for (;;) {
-        prepare();
-        operate();
-    }
-}
-
-void worker_context(struct vcpu_context *context, unsigned id)
-{
-    vcpu_context_init(context, id);
-    context->registers.rip = (u64)work;
-    for (unsigned vector = 0; vector < 32; vector++)
-        context->traps[vector] =
-            (struct trap_info){vector, TRAP_MASK_EVENTS, GUEST_CS64, trap_entry(vector)};
+    return READ_ONCE(operations_done) > operations_wanted;
 }
 
 void workers_init(u64 seed)
@@ -108,8 +59,4 @@ void workers_init(u64 seed)
         MUST(map(worker->edge, entry_for(page, PTE_DATA | PTE_NO_EXECUTE)));
         MUST(map(worker->edge + 2 * PAGE_SIZE, entry_for(page, PTE_PRESENT | PTE_NO_EXECUTE)));
     }
-    for (unsigned vector = 0; vector < TRAP_ENTRIES; vector++)
-        trap_handle(vector, abandon);
-    trap_handle(TRAP_EVENT, dismiss_events);
-    trap_handle(TRAP_FAILSAFE, dismiss_events);
 }

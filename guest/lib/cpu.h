@@ -38,12 +38,10 @@ static inline bool has_signature(u32 leaf, const char *signature)
     return !memcmp(words, signature, sizeof(words));
 }
 
-/* For a PV guest, whose bare CPUID does not trap. */
+/* Whether the processor is emulated by TCG, some of whose faults a guest must avoid. */
 static inline bool on_tcg(void)
 {
-    struct cpuid signature = cpuid(0x40000000, 0);
-
-    return !memcmp(&signature.ebx, "TCGT", 4);
+    return cpu_kind.on_tcg();
 }
 
 /* Orders the compiler only; x86 keeps loads in order, and stores too. */

@@ -10,6 +10,7 @@ struct frame;
 
 extern struct cpu_kind {
     bool pvh;
+    bool (*on_tcg)(void);
 
     /* event.h and trap.h describe these. */
     bool (*events_enabled)(void);

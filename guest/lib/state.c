@@ -21,7 +21,7 @@ void set_task_switched(bool switched)
 
 bool may_arm_breakpoints(void)
 {
-    return !is_pvh() || !pvh_on_tcg();
+    return !is_pvh() || !on_tcg();
 }
 
 void debug_write(unsigned number, u64 value)

@@ -7,8 +7,8 @@ from fnmatch import fnmatch
 
 import reach
 from launcher import build
-from modes import BOCHS, MODES, copy_in
-from siege import TALLY, SiegeTest
+from modes import BOCHS, MODES, TCG, copy_in
+from siege import PV, PVH, TALLY, SiegeTest
 
 PIECE = 1_000_000
 REACHED = {
@@ -23,17 +23,33 @@ REACHED = {
 }
 
 
-class TenMillionTest(SiegeTest):
-    """Each of the ten makes a million operations, on a machine of its own."""
-
-    def million(self, number, *arguments, cpus=2):
+class LongSiege(SiegeTest):
+    def million(self, number, *arguments, cpus=2, kinds=PV):
         total = Counter()
         for seed in itertools.count(100 * number):
-            operations = self.besiege_for(30, *arguments, seed=seed, cpus=cpus)
+            operations = self.besiege_for(30, *arguments, seed=seed, cpus=cpus, kinds=kinds)
             total.update(operations)
             print(f"\nseed {seed}: {operations}, {sum(total.values())} so far", flush=True)
             if sum(total.values()) >= PIECE:
                 return
+
+    def assert_reaches(self, groups, **siege):
+        log = self.folder / "translated"
+        self.besiege(*reach.logging_to(log), seed=3, **siege)
+        addresses, files = reach.translated(log), reach.lines_by_file()
+        for group, patterns in groups.items():
+            names = [name for name in sorted(files) if any(fnmatch(name, p) for p in patterns)]
+            missed = {name: reach.missed(files[name], addresses) for name in names}
+            total = sum(len(files[name]) for name in names)
+            reached = total - sum(map(len, missed.values()))
+            print(f"\n{group}: {reached} of {total} lines, {reached / total:.1%}")
+            for name in filter(missed.get, names):
+                print(f"  {name} lacks", *missed[name])
+            self.assertGreater(reached / total, 0.8)
+
+
+class TenMillionTest(LongSiege):
+    """Each of the ten makes a million operations, on a machine of its own."""
 
     def test_01_defaults(self):
         self.million(1)
@@ -66,7 +82,22 @@ class TenMillionTest(SiegeTest):
         self.million(10, "--cpu-model", "Haswell", cpus=1)
 
 
-class FigureTest(SiegeTest):
+class PvhTest(LongSiege):
+    def test_a_million_on_amd_v(self):
+        self.million(11, *TCG, kinds=PVH)
+
+    def test_on_vt_x(self):
+        operations, _ = self.besiege(*BOCHS, seed=4, lives=4, operations=20000, kinds=PVH)
+        print(f"\n{operations}")
+        self.assertGreater(min(operations.values()), 20000)
+
+    def test_lines_reached(self):
+        files = ["access", "apic", "context", "exit", "interface", "ports", "svm", "wait"]
+        self.assert_reaches({"PVH": [f"kernel/pvh/{name}.c" for name in files]},
+                            lives=8, operations=3000, kinds=PVH)
+
+
+class FigureTest(LongSiege):
     def test_a_thousand_restarts(self):
         """Without witnesses, which would only slow the restarts down."""
         modes = [f"--set={copy_in(mode, 'hostile')}.xpti={mode}" for mode in MODES]
@@ -80,32 +111,23 @@ class FigureTest(SiegeTest):
         print(f"\n{operations}")
 
     def test_lines_reached(self):
-        log = self.folder / "translated"
-        self.besiege(*reach.logging_to(log), seed=3, lives=12, operations=3000)
-        addresses, files = reach.translated(log), reach.lines_by_file()
-        for group, patterns in REACHED.items():
-            names = [name for name in sorted(files) if any(fnmatch(name, p) for p in patterns)]
-            missed = {name: reach.missed(files[name], addresses) for name in names}
-            total = sum(len(files[name]) for name in names)
-            reached = total - sum(map(len, missed.values()))
-            print(f"\n{group}: {reached} of {total} lines, {reached / total:.1%}")
-            for name in filter(missed.get, names):
-                print(f"  {name} lacks", *missed[name])
-            self.assertGreater(reached / total, 0.8)
+        self.assert_reaches(REACHED, lives=12, operations=3000)
 
 
 class ToolTest(SiegeTest):
-    def lives(self, seed):
-        result = self.boot("hostile", "--icount", "--cpus", 1,
+    def lives(self, seed, kind):
+        result = self.boot("hostile", "--icount", "--cpus", 1, "-s", f"type={kind}",
                            "-s", f"extra=seed={seed} lives=3 operations=10000")
         tallies = [found[0] for found in re.finditer(TALLY, result.out, re.M)]
         self.assertGreaterEqual(len(tallies), 3, result)
         return tallies, re.findall(r".*(?:crashed|reboot).*", result.err)
 
     def test_a_seed_replays(self):
-        first = self.lives(7)
-        self.assertEqual(self.lives(7), first)
-        self.assertNotEqual(self.lives(8), first)
+        for kind in ("pv", "pvh"):
+            with self.subTest(kind):
+                first = self.lives(7, kind)
+                self.assertEqual(self.lives(7, kind), first)
+                self.assertNotEqual(self.lives(8, kind), first)
 
     def test_the_witness_notices_a_small_share(self):
         result = self.run_thimble("witness", "hog", "--cpus", 1, "--duration", 5, "--icount",

@@ -4,10 +4,22 @@ import json
 import re
 import socket
 import struct
+from typing import NamedTuple
 
 PAGE = 4096
 PRESENT, LARGE, ADDRESS = 1, 1 << 7, 0x000ffffffffff000
 ALL_SLOTS = range(512)
+SVM_ENABLED, LONG_MODE = 1 << 12, 1 << 10  # in EFER
+UPPER_HALF = 0xffff800000000000
+
+
+class SavedState(NamedTuple):
+    """A VMCB, or the host's state, which TCG saves in that form (AMD APM volume 2, appendix B)."""
+    frame: int
+    nested_root: int
+    efer: int
+    cr3: int
+    rip: int
 
 
 class Monitor:
@@ -68,6 +80,16 @@ class Memory:
 
     def frames_matching(self, pattern):
         return {match.start() // PAGE for match in pattern.finditer(self._contents)}
+
+    def saved_states(self):
+        """Of processors in long mode, with AMD-V on, and with a root in memory."""
+        for start in range(0, len(self._contents), PAGE):
+            state = SavedState(start // PAGE, *(
+                struct.unpack_from("<Q", self._contents, start + offset)[0]
+                for offset in (0xb0, 0x4d0, 0x550, 0x578)))
+            if (state.efer & ~0x901 == SVM_ENABLED | LONG_MODE
+                    and 0 < state.cr3 < len(self._contents)):
+                yield state
 
     def frames_mapped(self, table, slots=ALL_SLOTS, level=4):
         """What some slots of a table map, at any privilege (Intel SDM volume 3, section 4.5)."""

@@ -1,14 +1,16 @@
-"""A short attack in every mode, and proof that the audit behind it can fail."""
+"""A short attack by every kind of guest, and proof that the audit behind it can fail."""
 
 from launcher import build
-from siege import SiegeTest
+from modes import TCG
+from siege import EVERY_KIND, SiegeTest
 
 LIVES, OPERATIONS = 3, 4000
 
 
 class HostileTest(SiegeTest):
-    def test_every_mode_withstands_it(self):
-        operations, restarts = self.besiege(seed=0, lives=LIVES, operations=OPERATIONS)
+    def test_every_kind_is_withstood(self):
+        operations, restarts = self.besiege(*TCG, seed=0, lives=LIVES, operations=OPERATIONS,
+                                            kinds=EVERY_KIND)
         self.assertEqual(restarts, LIVES * len(operations))
         self.assertGreater(min(operations.values()), OPERATIONS, operations)
 

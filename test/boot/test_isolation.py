@@ -2,10 +2,10 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import PATIENCE, BootTest, Session
-from snapshot import PAGE, Monitor
+from snapshot import PAGE, UPPER_HALF, Monitor
 
 MARKS = "AB"
 STEMS = {"user": "SECRET-", "kernel": "KERNEL-"}  # guest/secret.c
@@ -14,6 +14,7 @@ SIGNATURES = {(mark, mode): (stem + mark).encode()
 GUEST_SLOTS = [*range(256), *range(272, 512)]
 GUEST_FRAMES = (8 << 20) // PAGE
 KERNEL_PAGES = 4
+GUEST_CODE = range(0x40000000, 0x40100000)  # guest/lib/guest.ld
 
 # Of eight hypercalls in a row, the last six bytes of each struct trace_record.
 TRACE_RECORDS = {mark: re.compile(b".{18}".join([b"\0\0\5\0%c\0" % owner] * 8)[2:], re.S)
@@ -23,10 +24,11 @@ TRACE_RECORDS = {mark: re.compile(b".{18}".join([b"\0\0\5\0%c\0" % owner] * 8)[2
 @dataclass
 class View:
     """Sets of frames, at a moment when one guest ran in one mode."""
-    mapped: set  # by the loaded root
-    mapped_by_guest: set  # by the guest's own slots in it
+    mapped: set  # by the loaded root; for PVH, by the nested tables or the hypervisor's root
+    mapped_by_guest: set  # by the guest's own slots in it; for PVH, by the nested tables
     holding: dict  # by the keys of SIGNATURES
     traced: dict  # by mark; empty unless the run is traced
+    control: set = field(default_factory=set)  # a PVH guest's VMCB, with the rest of its registers
 
 
 def view_of(memory, root, traced):
@@ -35,18 +37,32 @@ def view_of(memory, root, traced):
                 {mark: memory.frames_matching(TRACE_RECORDS[mark]) for mark in MARKS if traced})
 
 
+def pvh_view_of(memory, mark, traced):
+    """While the guest runs, the host's saved state has the root that its next exit will load."""
+    states = list(memory.saved_states())
+    host, = (state for state in states if state.rip >= UPPER_HALF)
+    view = view_of(memory, host.cr3, traced)
+    nested = {state.frame: memory.frames_mapped(state.nested_root)
+              for state in states if state.rip in GUEST_CODE}
+    own, = (frame for frame, mapped in nested.items()
+            if len(mapped & view.holding[mark, "user"]) > GUEST_FRAMES / 2)
+    return View(view.mapped | nested[own], nested[own], view.holding, view.traced, {own})
+
+
 def other(mark):
     return MARKS.replace(mark, "")
 
 
 class IsolationTest(BootTest):
-    def watch(self, *modes, traced=False):
-        self.traced = traced
+    def watch(self, *modes, traced=False, pvh=""):
+        """`pvh` has the marks of the guests that are."""
+        self.traced, self.pvh = traced, pvh
         monitor = Monitor(self.folder)
         self.addCleanup(monitor.close)
         settings = [f"--set=secret-{number}.{setting}"
                     for number, (mark, mode) in enumerate(zip(MARKS, modes), 1)
-                    for setting in (f"extra=mark={mark}", f"xpti={mode}")]
+                    for setting in (f"extra=mark={mark}", f"xpti={mode}",
+                                    f"type={'pvh' if mark in pvh else 'pv'}")]
         session = Session(self, ["secret:2", *settings, "--cpus", 1, "--engine", "tcg",
                                  "-o", f"trace={'on' if traced else 'off'}",
                                  "--", *monitor.arguments])
@@ -67,9 +83,11 @@ class IsolationTest(BootTest):
             time.sleep(0.005)
             monitor.ask("stop")
             registers = monitor.registers()
-            if registers["CPL"] == 3 and registers["R15"] in wanted:
+            if registers.get("RIP", 0) in GUEST_CODE and registers["R15"] in wanted:
                 key = wanted[registers["R15"]]
-                views[key] = view_of(monitor.memory(), registers["CR3"], self.traced)
+                views[key] = (pvh_view_of(monitor.memory(), key[0], self.traced)
+                              if key[0] in self.pvh
+                              else view_of(monitor.memory(), registers["CR3"], self.traced))
                 if self.has_saved_registers(views[key], other(key[0])):
                     del wanted[registers["R15"]]
             monitor.ask("cont")
@@ -84,7 +102,8 @@ class IsolationTest(BootTest):
         return self.views[mark, "kernel"].mapped_by_guest
 
     def secrets_of(self, mark, view):
-        return self.frames_of(mark) | view.holding[mark, "user"] | view.holding[mark, "kernel"]
+        return (self.frames_of(mark) | self.views[mark, "kernel"].control
+                | view.holding[mark, "user"] | view.holding[mark, "kernel"])
 
     def assert_walk_finds_own_memory(self, mark):
         view = self.views[mark, "kernel"]
@@ -96,8 +115,22 @@ class IsolationTest(BootTest):
         for mode in STEMS:
             view = self.views[mark, mode]
             self.assertEqual(view.mapped & self.secrets_of(other(mark), view), set(), mode)
-        user = self.views[mark, "user"]
-        self.assertEqual(user.mapped & user.holding[mark, "kernel"], set())
+        if mark not in self.pvh:
+            user = self.views[mark, "user"]
+            self.assertEqual(user.mapped & user.holding[mark, "kernel"], set())
+
+    def assert_nested_tables_map_only_its_memory(self, mark):
+        for mode in STEMS:
+            view = self.views[mark, mode]
+            self.assertEqual(len(view.mapped_by_guest), GUEST_FRAMES)
+            forbidden = self.secrets_of(other(mark), view).union(view.control,
+                                                                 *view.traced.values())
+            self.assertEqual(view.mapped_by_guest & forbidden, set(), mode)
+
+    def assert_sees_no_other_trace(self):
+        for (mark, _), view in self.views.items():
+            self.assertTrue(all(view.traced.values()))
+            self.assertEqual(view.mapped & view.traced[other(mark)], set())
 
     def assert_sees_every_secret(self, mark):
         for mode in STEMS:
@@ -113,9 +146,8 @@ class IsolationTest(BootTest):
 
     def test_on_maps_its_own_trace_for_its_kernel_and_no_other(self):
         self.watch("on", "on", traced=True)
+        self.assert_sees_no_other_trace()
         for (mark, mode), view in self.views.items():
-            self.assertTrue(all(view.traced.values()))
-            self.assertEqual(view.mapped & view.traced[other(mark)], set())
             self.assertEqual(view.mapped & view.traced[mark],
                              view.traced[mark] if mode == "kernel" else set())
 
@@ -128,3 +160,21 @@ class IsolationTest(BootTest):
         self.watch("classic", "naive")
         self.assert_sees_no_secret("A")
         self.assert_sees_no_secret("B")
+
+    def test_pvh_and_pv_map_nothing_of_each_other(self):
+        self.watch("on", "on", traced=True, pvh="A")
+        self.assert_nested_tables_map_only_its_memory("A")
+        self.assert_sees_no_secret("A")
+        self.assert_sees_no_secret("B")
+        self.assert_sees_no_other_trace()
+
+    def test_pvh_with_off_has_a_root_that_maps_everything(self):
+        self.watch("on", "off", traced=True, pvh="AB")
+        for mark in MARKS:
+            self.assert_nested_tables_map_only_its_memory(mark)
+        self.assert_sees_no_secret("A")
+        self.assert_sees_every_secret("B")
+        for (mark, _), view in self.views.items():
+            theirs = view.traced[other(mark)]
+            self.assertTrue(theirs)
+            self.assertEqual(view.mapped & theirs, theirs if mark == "B" else set())

@@ -108,7 +108,16 @@ static void stop_tick(void)
     MUST(hypercall(HC_VCPU_OP, VCPU_STOP_PERIODIC, this_vcpu()->id));
 }
 
+/* A bare CPUID does not trap. */
+static bool is_tcg(void)
+{
+    struct cpuid signature = cpuid(0x40000000, 0);
+
+    return !memcmp(&signature.ebx, "TCGT", 4);
+}
+
 const struct cpu_kind pv_cpu = {
+    .on_tcg = is_tcg,
     .events_enabled = enabled,
     .events_disable = disable,
     .events_enable = enable,

@@ -60,7 +60,7 @@ static void connect(void)
 }
 
 /* CPUID is filtered, but only TCG takes a segment base that is not canonical. */
-bool pvh_on_tcg(void)
+static bool is_tcg(void)
 {
     u64 base = read_msr(MSR_SHADOW_GS_BASE);
     struct trap trap = TRY("wrmsr", : : "c"(MSR_SHADOW_GS_BASE), "a"(0), "d"(NON_CANONICAL >> 32));
@@ -71,6 +71,7 @@ bool pvh_on_tcg(void)
 
 const struct cpu_kind pvh_cpu = {
     .pvh = true,
+    .on_tcg = is_tcg,
     .events_enabled = enabled,
     .events_disable = disable,
     .events_enable = enable,

@@ -18,9 +18,6 @@ extern const struct pvh_start_info *pvh_start_info;
 /* Whether the guest has KVM's interface. Then locks halt and kick. */
 bool on_kvm(void);
 
-/* Whether the processor is emulated by TCG, some of whose faults a guest must avoid. */
-bool pvh_on_tcg(void);
-
 static inline i64 kvm_kick(u32 apic_id)
 {
     i64 result = KVM_HC_KICK_CPU;

@@ -1,9 +1,9 @@
 ; A PVH vCPU's way to long mode (Intel SDM volume 3, section 10.8.5). The first starts in 32-bit
-; code, and the others in real mode. This section is at physical address 0.
+; code, and the others in real mode. guest.ld puts this section first, within its reach.
 %include "guest/lib/entry.inc"
 
 extern pvh_start, pvh_start_other, boot_stack_top, stack_spacing
-global real_mode_start
+global real_mode_start, flat_start
 
 MEMORY_START equ 0x40000000     ; follows guest.ld
 LARGE_PAGE   equ 1 << 21
@@ -19,7 +19,7 @@ MSR_APIC_ID  equ 0x802
 %define PHYSICAL(label) (label - MEMORY_START)
 
 section .note.Xen note alloc align=4
-    note 18, dq PHYSICAL(first_start)
+    note 18, dq PHYSICAL(flat_start)
 
 ; These map the first GiB twice: where it is, and at MEMORY_START.
 section .bss align=4096
@@ -36,7 +36,7 @@ real_mode_start:
     jmp dword gdt.code32 - gdt:PHYSICAL(enable_paging)
 
 bits 32
-first_start:                    ; ebx points to the start info
+flat_start:                    ; for vCPU 0, ebx points to the start info
     mov dword [PHYSICAL(l4)], PHYSICAL(l3) + PTE_TABLE
     mov dword [PHYSICAL(l3)], PHYSICAL(l2) + PTE_TABLE
     mov dword [PHYSICAL(l3) + 8 * (MEMORY_START >> 30)], PHYSICAL(l2) + PTE_TABLE

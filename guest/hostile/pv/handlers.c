@@ -1,5 +1,5 @@
 /* Traps, callbacks and breakpoints. A worker lives as long as it can take a page fault. */
-#include "guest/hostile/hostile.h"
+#include "guest/hostile/pv/attack.h"
 
 #define DR7_USUAL 0xffff00ffUL
 

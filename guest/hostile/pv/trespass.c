@@ -1,16 +1,5 @@
 /* Requests that must be refused whatever has gone before. One that is not is reported. */
-#include "guest/hostile/hostile.h"
-
-static void expect_refusal(bool refused, const char *what)
-{
-    char line[80];
-
-    if (!refused)
-        hypercall(HC_CONSOLE_IO, CONSOLE_WRITE, format(line, sizeof(line), "breach: %s\n", what),
-                  line);
-}
-
-#define FORBIDDEN(call) expect_refusal((call) < 0, #call)
+#include "guest/hostile/pv/attack.h"
 
 void trespass(void)
 {

@@ -1,5 +1,5 @@
 /* Hypercalls on page tables and TLBs. */
-#include "guest/hostile/hostile.h"
+#include "guest/hostile/pv/attack.h"
 
 #define LONG_BATCH   80
 #define FLUSH_RARITY 8 /* an emulator is slow after a full flush, or a change of root */

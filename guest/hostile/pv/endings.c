@@ -1,5 +1,5 @@
 /* Ways to end a life while the other workers are in the middle of theirs. Not all succeed. */
-#include "guest/hostile/hostile.h"
+#include "guest/hostile/pv/attack.h"
 
 static void return_to_user_mode(u64 root, u64 kernel_stack)
 {

@@ -1,24 +1,12 @@
 /*
  * Instructions and returns. Each life assembles its snippets once, since an emulator is slow to
  * run code that has just been written. An iret starts a snippet, and a trap ends it.
- *
- * rdi and r15 hold the address of a memory operand; r12 is 0; the others hold one value.
  */
-#include "guest/hostile/hostile.h"
+#include "guest/hostile/pv/attack.h"
 
-#define SNIPPET_SIZE 32
-#define VARIANTS     6
-#define INT3         0xcc
-
-enum operands { BARE, MEMORY, REGISTERS };
 enum value { ANY, ENTRY, BIT_NUMBER, ROOT, WATCH, MSR, SELECTOR, BASE, FLAGS, LEAF, SMALL };
 
-static const struct form {
-    const char *opcode;
-    enum value value;
-    enum operands operands;
-    unsigned immediate; /* bytes */
-} forms[] = {
+static const struct form forms[] = {
     /* Stores come first: mov, xchg, or, and, add, cmpxchg, bts, btr, and their groups. */
     {"\x88", ENTRY, MEMORY, 0},
     {"\x89", ENTRY, MEMORY, 0},
@@ -74,58 +62,12 @@ static const struct form {
 #define CALLS 3 /* at the end of `forms` */
 
 /* Whole pages, so that no data is written beside them. */
-static u8 snippets[64][VARIANTS][SNIPPET_SIZE] ALIGNED(PAGE_SIZE);
+static snippet_variants snippets[64] ALIGNED(PAGE_SIZE);
 _Static_assert(COUNT_OF(forms) <= COUNT_OF(snippets), "room for every form");
-
-/* Any register but rsp; for memory, each way to say (rdi). */
-static u8 *add_operands(u8 *at, const struct form *form)
-{
-    u8 reg = below(8), mode = below(3);
-    bool indexed = one_in(4);
-
-    if (form->operands == REGISTERS) {
-        *at++ = 0xc0 | reg << 3 | ONE_OF(0, 3, 6);
-        return at;
-    }
-    if (form->value != ANY)
-        reg = ONE_OF(0, 1, 2, 3, 5, 6);
-    else if ((u8)form->opcode[0] >= 0xc6 && !one_in(4))
-        reg = 0;
-    *at++ = mode << 6 | reg << 3 | (indexed ? 4 : 7);
-    if (indexed)
-        *at++ = 0x27;
-    return (u8 *)memset(at, 0, mode * mode) + mode * mode;
-}
-
-static void assemble(u8 *at, const struct form *form)
-{
-    size_t length = MAX(strlen(form->opcode), 1);
-    bool wide = form->operands == MEMORY ? !one_in(4) : one_in(8), narrow = false;
-    u64 immediate = form->immediate == 4 ? some_entry(1) : random64();
-
-    memset(at, INT3, SNIPPET_SIZE);
-    for (unsigned count = one_in(32) ? 14 : one_in(4) ? 1 + below(2) : 0; count; count--) {
-        *at = ONE_OF(0x2e, 0x3e, 0x64, 0x65, 0x66, 0x67, 0xf0, 0xf3);
-        narrow |= *at++ == 0x66;
-    }
-    if (wide)
-        *at++ = 0x48 | (one_in(4) ? below(8) : 0);
-    at = (u8 *)memcpy(at, form->opcode, length) + length;
-    if (form->operands != BARE)
-        at = add_operands(at, form);
-    memcpy(at, &immediate, narrow && !wide ? MIN(form->immediate, 2) : form->immediate);
-}
 
 void code_init(void)
 {
-    for (unsigned form = 0; form < COUNT_OF(forms); form++)
-        for (unsigned variant = 0; variant < VARIANTS; variant++)
-            assemble(snippets[form][variant], &forms[form]);
-}
-
-u64 some_flags(void)
-{
-    return one_in(4) ? random64() : FLAG_FIXED | (one_in(2) ? FLAG_IF : 0);
+    assemble_all(snippets, forms, COUNT_OF(forms));
 }
 
 static u64 some_value(enum value kind, u64 address)
@@ -158,16 +100,11 @@ static u64 some_value(enum value kind, u64 address)
 static struct frame frame_for(unsigned form, u64 address)
 {
     enum value kind = forms[form].value;
-    u64 value = some_value(kind, address), rip = (u64)snippets[form][below(VARIANTS)];
-    struct frame frame = {.rip = rip,
-                          .cs = GUEST_CS64 & ~3,
-                          .rflags = some_flags(),
-                          .rsp = spare_stack() - 256,
-                          .ss = GUEST_SS};
+    u64 value = some_value(kind, address);
+    struct frame frame = snippet_frame(snippets[form], value, address);
 
-    frame.rax = frame.rbx = frame.rcx = frame.rdx = frame.rsi = frame.rbp = value;
-    frame.r8 = frame.r9 = frame.r10 = frame.r11 = frame.r13 = frame.r14 = value;
-    frame.rdi = frame.r15 = address;
+    frame.cs = GUEST_CS64 & ~3;
+    frame.ss = GUEST_SS;
     if (kind == MSR) {
         frame.rcx = ONE_OF(0x1b, 0x8b, 0x1a0, 0x277, 0x6e0, 0x830, 0xc0000080 + below(5),
                            MSR_FS_BASE + below(4), MSR_FS_BASE + below(4));

@@ -1,5 +1,5 @@
 /* Descriptors, their tables, and selectors. */
-#include "guest/hostile/hostile.h"
+#include "guest/hostile/pv/attack.h"
 
 #define GDT_PAGES (GUEST_GDT_ENTRIES / DESCRIPTORS_PER_PAGE)
 #define CALL_GATE 0x0000ec00e0080000UL /* open to ring 3, into the hypervisor's code segment */
