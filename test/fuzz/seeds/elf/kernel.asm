@@ -18,10 +18,11 @@ BASE equ 0xffffffff80000000
     dd 1
     dq BASE + 0x1000, headers, 0
     dd 0
-    dw 64, 56, 4, 0, 0, 0
+    dw 64, 56, 5, 0, 0, 0
 headers:
     program_header 1, text, 0x101000, 8, 0x2000
     program_header 1, 0, 0x103000, 0, 0x100
+    program_header 1, 0, 0x104000, 16, 16
     program_header 4, notes, 0, more - notes, 0
     program_header 4, more, 0, text - more, 0
 notes:
@@ -30,6 +31,7 @@ notes:
 more:
     note 3, BASE          ; the virtual base
     note 4, 0x100000      ; the offset of physical addresses
+    note 18, 0x101000     ; the entry point as PVH
 text:
     dq 0
     dq 5000               ; for the fuzzer: the ramdisk's bytes
