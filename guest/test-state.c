@@ -4,7 +4,6 @@
 #define ROUNDS 4
 
 #define DR6_FIRST_HIT BIT(0)
-#define DR7_GUARD     BIT(13)
 
 static bool has_xsave, has_avx;
 static u64 watched[ABI_VCPUS];
@@ -88,7 +87,7 @@ static void test_debug_refusals(void)
 {
     CHECK_REFUSED(hypercall(HC_SET_DEBUGREG, 0, RESERVED_START));
     CHECK_REFUSED(hypercall(HC_SET_DEBUGREG, 3, RESERVED_END - 8));
-    CHECK_REFUSED(hypercall(HC_SET_DEBUGREG, 7, DR7_GUARD));
+    CHECK_REFUSED(hypercall(HC_SET_DEBUGREG, 7, DR7_GD));
     CHECK_REFUSED(hypercall(HC_SET_DEBUGREG, 8, 0));
 }
 

@@ -154,6 +154,14 @@ static void test_a_watchpoint(void)
     CHECK_EQ(try_write(&watched, 2).vector, TRAP_NONE);
 }
 
+/* The trap turns the guard off, or its handler could never use the registers. */
+static void test_the_guard_of_the_debug_registers(void)
+{
+    write_dr7(DR7_GD);
+    CHECK_EQ(TRY("mov %%dr0, %%rax", : : : "rax").vector, TRAP_DEBUG);
+    CHECK_EQ(TRY("mov %%dr0, %%rax", : : : "rax").vector, TRAP_NONE);
+}
+
 static void test_page_faults(void)
 {
     struct trap trap = try_write(SHARED_AREA + 8, 0);
@@ -195,8 +203,10 @@ void test_processor(void)
     test_ports();
     test_missing_instructions();
     test_single_steps();
-    if (may_arm_breakpoints())
+    if (may_arm_breakpoints()) {
         test_a_watchpoint();
+        test_the_guard_of_the_debug_registers();
+    }
     test_page_faults();
     test_user_mode();
 }

@@ -3,7 +3,6 @@
 
 #define DR7_ENABLED  0xffUL
 #define DR7_WRITABLE 0xffff03ffUL /* not GD, which would trap our own accesses */
-#define DR7_GD       BIT(13)
 
 void pv_state_init(struct pv_vcpu *pv)
 {

@@ -181,13 +181,15 @@ static struct exit guard_control_register(struct pvh_vcpu *pvh, u64 qualificatio
     return (struct exit){.cause = CAUSE_NONE};
 }
 
-/* The exit took the place of an NMI's delivery, or of a debug trap's writing DR6. */
+/* The exit took the place of an NMI's delivery, or of a debug trap's writing DR6 and DR7. */
 static struct exit describe_trap(u8 vector, u64 qualification)
 {
     if (vector == TRAP_NMI)
         __asm__ volatile("int $2");
-    if (vector == TRAP_DEBUG)
+    if (vector == TRAP_DEBUG) {
         write_dr6((read_dr6() & ~0xfUL) | (qualification & DR6_CAUSES));
+        set(GUEST_DR7, get(GUEST_DR7) & ~DR7_GD);
+    }
     return (struct exit){.cause = vector == TRAP_NMI ? CAUSE_NONE : CAUSE_TRAP, .detail = vector};
 }
 
