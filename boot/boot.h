@@ -43,6 +43,5 @@ _Noreturn void boot_hand_over(void);
 _Noreturn void boot_main(void);
 void boot_set_up_memory(void);
 void boot_start_cpus(void);
-_Noreturn void boot_idle(void);
 
 _Noreturn void run_on_stack(void *stack_end, struct cpu *cpu, void (*function)(void));

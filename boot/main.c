@@ -11,16 +11,13 @@
 #include "kernel/uart.h"
 #include "mm/map.h"
 
-static struct space idle_space;
-static mfn_t idle_root;
-
 static void make_roots(void)
 {
     pte_t *root = arena_page(&system_arena);
 
     root[SLOT_SHARED] = system_root[SLOT_SHARED];
     root[SLOT_ENTRY] = system_root[SLOT_ENTRY];
-    idle_root = window_mfn(root);
+    thread_idle_root = window_mfn(root);
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         tlbs[cpu].restricted_root = window_mfn(arena_page(&system_arena));
 }
@@ -82,19 +79,10 @@ static void explain_fall_backs(const struct config *config)
             print("warning: %s uses PCIDs, and so no global pages; pcid=off would allow them",
                   config->guests[i].name);
     }
-}
-
-static void explain_ignored(const struct options *options)
-{
     for (unsigned i = 0; config_ignored_option(options, i); i++)
         print("warning: this scheduler ignores the option %s", config_ignored_option(options, i));
     for_each_domain (domain)
         monitor_warn_of_ignored(domain);
-}
-
-void boot_idle(void)
-{
-    thread_idle(&idle_space, idle_root);
 }
 
 void boot_main(void)
@@ -117,8 +105,7 @@ void boot_main(void)
     boot_start_cpus();
     greet(&config->options);
     explain_fall_backs(config);
-    explain_ignored(&config->options);
     monitor_init(boot_info.script);
     service_start();
-    boot_idle();
+    thread_idle();
 }

@@ -26,7 +26,7 @@ static _Noreturn void set_up_cpu(void)
     apic_init_cpu();
     tsc_at_start = read_tsc();
     __atomic_store_n(&this_cpu()->online, true, __ATOMIC_RELEASE);
-    boot_idle();
+    thread_idle();
 }
 
 static _Noreturn void arrive(void)

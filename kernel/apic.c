@@ -18,8 +18,6 @@ enum apic_register {
     APIC_TIMER_DIVIDER = 0x3e0,
 };
 
-#define BASE_X2APIC    BIT(10)
-#define BASE_ENABLE    BIT(11)
 #define SOFT_ENABLE    BIT(8)
 #define COMMAND_BUSY   BIT(12)
 #define MASKED         BIT(16)
@@ -85,11 +83,11 @@ static void calibrate_timer(void)
 
 void apic_init_cpu(void)
 {
-    u64 base = read_msr(MSR_APIC_BASE) | BASE_ENABLE;
+    u64 base = read_msr(MSR_APIC_BASE) | APIC_BASE_ENABLE;
 
     write_msr(MSR_APIC_BASE, base);
     if (!registers)
-        write_msr(MSR_APIC_BASE, base | BASE_X2APIC);
+        write_msr(MSR_APIC_BASE, base | APIC_BASE_X2APIC);
     apic_write(APIC_SPURIOUS, SOFT_ENABLE | VECTOR_SPURIOUS);
     apic_write(APIC_PRIORITY, 0);
     apic_write(APIC_LINT0, MASKED); /* the 8259s */
@@ -104,7 +102,7 @@ void apic_init(bool allow_x2apic)
     u64 base = read_msr(MSR_APIC_BASE);
 
     /* Firmware that chose x2APIC mode had a reason, such as ids above 254. */
-    if (!(base & BASE_X2APIC) && !(allow_x2apic && features.x2apic))
+    if (!(base & APIC_BASE_X2APIC) && !(allow_x2apic && features.x2apic))
         registers = shared_map_device(base & PTE_ADDRESS);
     apic_init_cpu();
     if (!features.tsc_deadline)

@@ -9,7 +9,7 @@
 #define PIECE_SIZE 128  /* printed at one go */
 #define DROP_SIZE  4096 /* dropped at one go */
 
-static struct domain *chosen; /* to get the input */
+struct domain *console_chosen;
 static bool dropping;
 
 /* A carriage return is held back until the next byte shows whether it ends a line. */
@@ -28,7 +28,7 @@ static void print_piece(struct domain *domain, const char *bytes, size_t size)
     print_guest(domain->name, piece, length);
 }
 
-static void print_ring(struct domain *domain)
+void console_print_ring(struct domain *domain)
 {
     struct console_ring *ring = domain->console;
     u32 next = READ_ONCE(ring->out_consumed);
@@ -50,7 +50,7 @@ static void print_ring(struct domain *domain)
 void console_drain(struct vcpu *self)
 {
     mutex_lock(&self->domain->console_lock, &self->thread);
-    print_ring(self->domain);
+    console_print_ring(self->domain);
     mutex_unlock(&self->domain->console_lock, &self->thread);
 }
 
@@ -59,11 +59,6 @@ void console_put(struct vcpu *self, char byte)
     mutex_lock(&self->domain->console_lock, &self->thread);
     print_piece(self->domain, &byte, 1);
     mutex_unlock(&self->domain->console_lock, &self->thread);
-}
-
-void console_finish(struct domain *domain)
-{
-    print_ring(domain);
 }
 
 long console_io(struct vcpu *self, u32 command, u32 size, u64 buffer)
@@ -86,15 +81,10 @@ long console_io(struct vcpu *self, u32 command, u32 size, u64 buffer)
     return result;
 }
 
-void console_choose(struct domain *domain)
-{
-    chosen = domain;
-}
-
 static struct domain *listener(void)
 {
-    if (chosen && chosen->exists && !chosen->doomed)
-        return chosen;
+    if (console_chosen && console_chosen->exists && !console_chosen->doomed)
+        return console_chosen;
     for_each_domain (domain)
         if (domain->exists && !domain->doomed)
             return domain;

@@ -10,10 +10,10 @@ void console_put(struct vcpu *self, char byte);
 long console_io(struct vcpu *self, u32 command, u32 size, u64 buffer);
 
 /* For the service thread: what an ended guest left unprinted. */
-void console_finish(struct domain *domain);
+void console_print_ring(struct domain *domain);
 
 /* For the service thread. Input goes to the first guest that is left, unless another is chosen. */
-void console_choose(struct domain *domain);
+extern struct domain *console_chosen;
 
 /*
  * For the service thread: passes on what was typed. Returns false if some has to wait.

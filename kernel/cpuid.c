@@ -5,59 +5,23 @@
 #include "kernel/pvh/abi.h"
 #include "kernel/vcpu.h"
 
-#define ALL 0xffffffffU
-
-#define BASIC_LAST    0xd
-#define EXTENDED_LAST 0x80000008
-
 #define ECX_APIC_MODES (BIT(21) | BIT(24)) /* x2APIC, and the TSC-deadline timer */
 #define ECX_XSAVE_AVX  (BIT(26) | BIT(28))
 #define ECX_OSXSAVE    BIT(27)
 #define ECX_HYPERVISOR BIT(31)
 
-static const struct leaf {
-    u32 number;
-    struct cpuid shown;
-    bool needs_ring_0;
-} leaves[] = {
-    {0x0, {ALL, ALL, ALL, ALL}, false},
-    /* ecx: SSE3 to AVX, AES, CX16, RDRAND. edx: no MCE, MTRR or threads. */
-    {0x1, {ALL, 0x0000ffff, 0x76d83203, 0x07898375}, false},
-    {0x1, {0, 0, 0x00020000, 0x00002808}, true}, /* ecx: PCID. edx: PSE, SYSENTER, PGE. */
-    {0x2, {ALL, ALL, ALL, ALL}, false},
-    {0x4, {0x000003ff, ALL, ALL, ALL}, false}, /* caches, shared with nobody */
-    /* ebx: FSGSBASE, BMI, AVX2, ERMS, AVX-512, ADX, SHA. ecx: vector extensions, RDPID. */
-    {0x7, {0, 0xf1af0339, 0x00405f42, 0x00804110}, false},
-    {0x7, {0, 0x00100480, 0, 0}, true}, /* SMEP, INVPCID, SMAP */
-    {0xd, {ALL, ALL, ALL, ALL}, false},
-    {0x80000000, {ALL, ALL, ALL, ALL}, false},
-    /* ecx: LAHF, ABM, SSE4A, PREFETCHW, XOP, FMA4, TBM. edx: SYSCALL, NX, RDTSCP, long mode. */
-    {0x80000001, {ALL, 0, 0x002109e1, 0x29d18b75}, false},
-    {0x80000002, {ALL, ALL, ALL, ALL}, false},
-    {0x80000003, {ALL, ALL, ALL, ALL}, false},
-    {0x80000004, {ALL, ALL, ALL, ALL}, false},
-    {0x80000005, {ALL, ALL, ALL, ALL}, false},
-    {0x80000006, {ALL, ALL, ALL, ALL}, false},
-    {0x80000007, {0, 0, 0, 0x100}, false},  /* invariant TSC */
-    {0x80000008, {0xff, 0x5, 0, 0}, false}, /* physical address bits */
-};
-
-static struct cpuid filtered(u32 number, u32 subleaf, bool pvh)
+static struct cpuid basic_leaf(struct cpuid real, unsigned id, bool pvh)
 {
-    struct cpuid answer = {0};
+    /* ecx: SSE3 to SSE4, FMA, AES, CX16, RDRAND. edx: no MCE, MTRR or threads. */
+    u32 ecx = (real.ecx & 0x62d83203) | ECX_HYPERVISOR, edx = real.edx & 0x07898375;
 
-    for (const struct leaf *leaf = leaves; leaf < leaves + COUNT_OF(leaves); leaf++) {
-        if (leaf->number == number && (pvh || !leaf->needs_ring_0) &&
-            number <= cpuid(number & BIT(31), 0).eax) {
-            struct cpuid real = cpuid(number, subleaf);
-
-            answer.eax |= real.eax & leaf->shown.eax;
-            answer.ebx |= real.ebx & leaf->shown.ebx;
-            answer.ecx |= real.ecx & leaf->shown.ecx;
-            answer.edx |= real.edx & leaf->shown.edx;
-        }
+    if (features.xsave)
+        ecx |= (real.ecx & ECX_XSAVE_AVX) | ECX_OSXSAVE;
+    if (pvh) {
+        ecx |= (real.ecx & BIT(17)) | ECX_APIC_MODES; /* PCID */
+        edx |= real.edx & 0x2808;                     /* PSE, SYSENTER, PGE */
     }
-    return answer;
+    return (struct cpuid){real.eax, (u16)real.ebx | id << 24, ecx, edx};
 }
 
 static struct cpuid xsave_leaf(struct cpuid real, u32 subleaf)
@@ -78,11 +42,33 @@ static struct cpuid signature(u32 last_leaf, const char *name)
     return answer;
 }
 
-static struct cpuid hypervisor_leaf(const struct domain *domain, u32 leaf)
+static struct cpuid answer_to(const struct vcpu *vcpu, u32 leaf, u32 subleaf)
 {
-    bool kvm = domain->interface == INTERFACE_KVM, pvh = domain->type == TYPE_PVH;
+    bool kvm = vcpu->domain->interface == INTERFACE_KVM, pvh = vcpu->domain->type == TYPE_PVH;
+    struct cpuid none = {0},
+                 real = leaf <= cpuid(leaf & BIT(31), 0).eax ? cpuid(leaf, subleaf) : none;
 
     switch (leaf) {
+    case 0x0: /* the last leaf of each range */
+    case 0x80000000:
+        return (struct cpuid){MIN(real.eax, leaf ? 0x80000008 : 0xd), real.ebx, real.ecx, real.edx};
+    case 0x1:
+        return basic_leaf(real, vcpu->id, pvh);
+    case 0x2: /* caches, and the model's name */
+    case 0x80000002 ... 0x80000006:
+        return real;
+    case 0x4: /* caches, shared with nobody */
+        return (struct cpuid){real.eax & 0x3ff, real.ebx, real.ecx, real.edx};
+    case 0x6: /* the APIC's timer runs in every halt */
+        return (struct cpuid){.eax = pvh ? BIT(2) : 0};
+    case 0x7:
+        /* ebx: FSGSBASE, BMI, AVX2, ERMS, AVX-512, ADX, SHA; in ring 0 also SMEP, INVPCID, SMAP. */
+        real.ebx &= 0xf1af0339 | (pvh ? 0x00100480 : 0);
+        /* ecx: vector extensions, RDPID. */
+        return subleaf ? none
+                       : (struct cpuid){0, real.ebx, real.ecx & 0x405f42, real.edx & 0x804110};
+    case 0xd:
+        return xsave_leaf(real, subleaf);
     case CPUID_XEN:
         return kvm ? signature(leaf + 1, KVM_SIGNATURE) : signature(leaf + 2, "XenVMMXenVMM");
     case CPUID_XEN + 1:
@@ -93,42 +79,15 @@ static struct cpuid hypervisor_leaf(const struct domain *domain, u32 leaf)
         return signature(leaf + 1, THIMBLE_SIGNATURE);
     case CPUID_THIMBLE + 1: /* A PVH guest flushes for itself. */
         return (struct cpuid){.eax = pvh ? THIMBLE_CALLS & ~1 : THIMBLE_CALLS};
+    case 0x80000001:
+        /* ecx: LAHF, ABM, SSE4A, PREFETCHW, XOP, FMA4, TBM. edx: SYSCALL, NX, RDTSCP, long mode. */
+        return (struct cpuid){real.eax, 0, real.ecx & 0x002109e1, real.edx & 0x29d18b75};
+    case 0x80000007: /* invariant TSC */
+        return (struct cpuid){.edx = real.edx & 0x100};
+    case 0x80000008: /* physical and virtual address bits */
+        return (struct cpuid){.eax = (u8)real.eax | 48 << 8, .ebx = real.ebx & 0x5};
     default:
-        return (struct cpuid){0};
-    }
-}
-
-static struct cpuid answer_to(const struct vcpu *vcpu, u32 leaf, u32 subleaf)
-{
-    bool pvh = vcpu->domain->type == TYPE_PVH;
-    struct cpuid answer = filtered(leaf, subleaf, pvh);
-
-    switch (leaf) {
-    case 0x0:
-        answer.eax = MIN(answer.eax, BASIC_LAST);
-        return answer;
-    case 0x1:
-        answer.ebx |= vcpu->id << 24;
-        answer.ecx |=
-            ECX_HYPERVISOR | (features.xsave ? ECX_OSXSAVE : 0) | (pvh ? ECX_APIC_MODES : 0);
-        answer.ecx &= features.xsave ? ALL : ~ECX_XSAVE_AVX;
-        return answer;
-    case 0x6:
-        return (struct cpuid){.eax = pvh ? BIT(2) : 0}; /* the APIC's timer runs in every halt */
-    case 0x7:
-        return subleaf ? (struct cpuid){0} : answer;
-    case 0xd:
-        return xsave_leaf(answer, subleaf);
-    case CPUID_XEN ... CPUID_THIMBLE + 1:
-        return hypervisor_leaf(vcpu->domain, leaf);
-    case 0x80000000:
-        answer.eax = MIN(answer.eax, EXTENDED_LAST);
-        return answer;
-    case 0x80000008:
-        answer.eax |= 48 << 8; /* virtual address bits */
-        return answer;
-    default:
-        return answer;
+        return none;
     }
 }
 

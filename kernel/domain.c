@@ -15,12 +15,12 @@ static u64 ram_chunks(const struct domain *domain)
 }
 
 /*
- * The window may need a table a GiB, and so may nested paging. One chunk holds 32, with all
- * stacks, entry pages and ports.
+ * The window may need a page a GiB, and so may nested paging and the list of chunks. One chunk
+ * holds 32, with all stacks, entry pages and ports.
  */
 u64 domain_chunks_needed(const struct domain *domain)
 {
-    u64 tables = ((frame_count << PAGE_SHIFT) + domain->config->memory) / GIB;
+    u64 tables = ((frame_count << PAGE_SHIFT) + 2 * domain->config->memory) / GIB;
 
     return ram_chunks(domain) + 1 + (tables + CHUNK_FRAMES - 32) / CHUNK_FRAMES;
 }

@@ -75,53 +75,36 @@ bool events_pending(const struct domain *domain, const u32 *ports, unsigned coun
     return false;
 }
 
-/* Takes the lowest free port, and writes its number to the guest at `result`. */
-static long bind(struct vcpu *self, struct port wanted, u64 result)
+/* Takes the lowest free port. The request for an IPI is the end of that for a VIRQ. */
+static long bind(struct vcpu *self, enum port_kind kind, u64 argument)
 {
     struct domain *domain = self->domain;
-    struct vcpu *vcpu = &domain->vcpus[wanted.vcpu];
+    struct bind_virq_request request = {0};
+    size_t size = kind == PORT_VIRQ ? sizeof(request) : sizeof(struct bind_ipi_request);
     u32 port = 1;
 
-    if (wanted.kind == PORT_VIRQ && vcpu->virq_ports[wanted.virq])
+    if (!domain->kind->copy_in((u8 *)(&request + 1) - size, argument, size))
+        return -E_FAULT;
+    if (request.virq >= VIRQ_COUNT)
+        return -E_INVAL;
+
+    struct vcpu *vcpu = domain_vcpu(domain, request.vcpu);
+    if (!vcpu)
+        return -E_NOENT;
+    if (kind == PORT_VIRQ && vcpu->virq_ports[request.virq])
         return -E_EXIST;
     while (port < EVENT_PORTS && domain->ports[port].kind != PORT_FREE)
         if (++port % SEARCH_STEP == 0)
             hw_preempt_point();
     if (port == EVENT_PORTS)
         return -E_NOSPC;
-    if (!COPY_OUT(self, result, port))
+    if (!COPY_OUT(self, argument + size - sizeof(port), port))
         return -E_FAULT;
 
-    domain->ports[port] = wanted;
-    if (wanted.kind == PORT_VIRQ)
-        __atomic_store_n(&vcpu->virq_ports[wanted.virq], port, __ATOMIC_RELEASE);
+    domain->ports[port] = (struct port){kind, request.vcpu, request.virq};
+    if (kind == PORT_VIRQ)
+        __atomic_store_n(&vcpu->virq_ports[request.virq], port, __ATOMIC_RELEASE);
     return 0;
-}
-
-static long bind_virq(struct vcpu *self, u64 argument)
-{
-    struct bind_virq_request request;
-
-    if (!COPY_IN(self, request, argument))
-        return -E_FAULT;
-    if (request.virq >= VIRQ_COUNT)
-        return -E_INVAL;
-    if (!domain_vcpu(self->domain, request.vcpu))
-        return -E_NOENT;
-    return bind(self, (struct port){PORT_VIRQ, request.vcpu, request.virq},
-                argument + offsetof(struct bind_virq_request, port));
-}
-
-static long bind_ipi(struct vcpu *self, u64 argument)
-{
-    struct bind_ipi_request request;
-
-    if (!COPY_IN(self, request, argument))
-        return -E_FAULT;
-    if (!domain_vcpu(self->domain, request.vcpu))
-        return -E_NOENT;
-    return bind(self, (struct port){PORT_IPI, request.vcpu, 0},
-                argument + offsetof(struct bind_ipi_request, port));
 }
 
 static long close(struct domain *domain, u32 number)
@@ -192,8 +175,8 @@ long event_op(struct vcpu *self, u32 command, u64 argument)
 
     domain_lock(self);
     long result = command == EVENT_CLOSE       ? close(self->domain, port)
-                  : command == EVENT_BIND_VIRQ ? bind_virq(self, argument)
-                  : command == EVENT_BIND_IPI  ? bind_ipi(self, argument)
+                  : command == EVENT_BIND_VIRQ ? bind(self, PORT_VIRQ, argument)
+                  : command == EVENT_BIND_IPI  ? bind(self, PORT_IPI, argument)
                                                : -E_NOSYS;
     domain_unlock(self);
     return result;

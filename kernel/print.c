@@ -163,18 +163,14 @@ void machine_stop(enum exit_status status)
     halt_forever();
 }
 
-static _Noreturn PRINTF(2, 0) void die(const struct registers *registers, const char *text,
-                                       va_list arguments)
+void panic_at(const struct registers *registers, const char *cause)
 {
-    char cause[256];
-
     if (__atomic_exchange_n(&panicking, true, __ATOMIC_SEQ_CST))
         halt_forever();
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         if (cpus[cpu].online && &cpus[cpu] != this_cpu())
             apic_send(&cpus[cpu], IPI_NMI);
 
-    vformat(cause, sizeof(cause), text, arguments);
     if (!open_line)
         put("\r\n");
     print("panic: %s", cause);
@@ -187,17 +183,11 @@ static _Noreturn PRINTF(2, 0) void die(const struct registers *registers, const 
 void panic(const char *text, ...)
 {
     struct registers registers;
+    char cause[256];
     va_list arguments;
 
     backtrace_capture(&registers);
     va_start(arguments, text);
-    die(&registers, text, arguments);
-}
-
-void panic_at(const struct registers *registers, const char *text, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, text);
-    die(registers, text, arguments);
+    vformat(cause, sizeof(cause), text, arguments);
+    panic_at(&registers, cause);
 }

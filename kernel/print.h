@@ -21,7 +21,7 @@ void print_guest(const char *name, const char *bytes, size_t size) __attribute__
 void print_prompt(const char *line, const char *change);
 void print_prompt_end(void);
 
-_Noreturn void panic_at(const struct registers *registers, const char *text, ...) PRINTF(2, 3);
+_Noreturn void panic_at(const struct registers *registers, const char *cause);
 
 /* Reports the status on the serial line, and turns the machine off. */
 _Noreturn void machine_stop(enum exit_status status);

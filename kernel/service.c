@@ -13,8 +13,10 @@ static struct space service_space;
 static struct sched_domain service_share;
 static struct thread service;
 static struct timer alarm;
-static struct options options;
-static bool stopping, failed;
+static bool failed;
+
+struct options service_options;
+bool service_stopping;
 
 void service_wake(void)
 {
@@ -23,18 +25,8 @@ void service_wake(void)
 
 void service_stop(void)
 {
-    stopping = true;
+    service_stopping = true;
     service_wake();
-}
-
-bool service_is_stopping(void)
-{
-    return stopping;
-}
-
-struct options *service_options(void)
-{
-    return &options;
 }
 
 static u64 free_kib(void)
@@ -63,15 +55,15 @@ static void reap(struct domain *domain)
     enum end_action action =
         ending == ENDING_CRASH ? domain->config->on_crash : domain->config->on_reboot;
 
-    console_finish(domain);
+    console_print_ring(domain);
     domain_destroy(domain);
     if (ending == ENDING_POWEROFF || ending == ENDING_REBOOT)
         print("%s %s", domain->name, failure ? "asked to reboot" : "powered off");
     if (failure && action == END_DESTROY) {
         failed = true;
-    } else if (failure && !stopping && !domain->doomed) {
+    } else if (failure && !service_stopping && !domain->doomed) {
         print("restarting %s", domain->name);
-        domain_create(domain, &options);
+        domain_create(domain, &service_options);
         domain_start(domain);
     }
 }
@@ -82,7 +74,7 @@ static bool tend_domains(void)
     bool left = false;
 
     for_each_domain (domain) {
-        if (domain->exists && stopping)
+        if (domain->exists && service_stopping)
             domain_end(domain, ENDING_STOPPED);
         if (domain->exists && !__atomic_load_n(&domain->live_vcpus, __ATOMIC_ACQUIRE))
             reap(domain);
@@ -98,27 +90,27 @@ static void serve(struct thread *self)
     (void)self;
     check_room();
     for_each_domain (domain)
-        domain_create(domain, &options);
+        domain_create(domain, &service_options);
     print("running %u guest%s, with %lu MiB to spare", domain_count, domain_count == 1 ? "" : "s",
           free_kib() / KIB);
     monitor_run_script();
     for_each_domain (domain)
         domain_start(domain);
 
-    i64 end = options.duration ? clock_now() + options.duration : NEVER;
+    i64 end = service_options.duration ? clock_now() + service_options.duration : NEVER;
     while (tend_domains()) {
         i64 script_due = monitor_run_script(), next = MIN(end, script_due);
 
         if (!console_feed(script_due != NEVER))
             next = MIN(next, clock_now() + INPUT_RETRY);
-        if (!stopping && next != NEVER)
+        if (!service_stopping && next != NEVER)
             timer_set(&alarm, next);
         thread_sleep(RUN_BLOCKED);
-        stopping |= clock_now() >= end;
+        service_stopping |= clock_now() >= end;
     }
     monitor_warn_of_unfinished_script();
     thread_preempt(); /* A thread's time is counted only when it enters the scheduler. */
-    if (options.stats)
+    if (service_options.stats)
         monitor_print_counters();
     trace_print();
     print("free memory: %lu KiB of %lu KiB", free_kib(), free_at_start);
@@ -130,7 +122,7 @@ void service_init(const struct options *given)
     static const struct thread_ops ops = {.main = serve};
     u8 *stack = arena_alloc(&system_arena, STACK_SIZE, STACK_SIZE);
 
-    options = *given;
+    service_options = *given;
     service.mmu.space = &service_space;
     service.mmu.cr3[MODE_KERNEL] = pte_make(window_mfn(system_root), 0);
     sched_add_domain(&service_share, SERVICE_WEIGHT, 0);

@@ -14,7 +14,7 @@ void service_wake(void);
 
 /* From the service thread: ends all domains in good order. */
 void service_stop(void);
-bool service_is_stopping(void);
+extern bool service_stopping;
 
 /* For the service thread: the options that domains are built with. */
-struct options *service_options(void);
+extern struct options service_options;

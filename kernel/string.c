@@ -50,13 +50,10 @@ size_t strlen(const char *text)
     return length;
 }
 
+/* memcmp() stops at the first difference, so it never reads past the end of `b`. */
 int strcmp(const char *a, const char *b)
 {
-    while (*a && *a == *b) {
-        a++;
-        b++;
-    }
-    return (u8)*a - (u8)*b;
+    return memcmp(a, b, strlen(a) + 1);
 }
 
 size_t strcspn(const char *text, const char *stops)

@@ -12,7 +12,8 @@
 
 void switch_stacks(u64 *save_rsp, u64 rsp, u64 cr3, struct cpu *cpu);
 
-static struct spinlock scheduler_lock = {.rank = RANK_SCHEDULER};
+struct spinlock scheduler_lock = {.rank = RANK_SCHEDULER};
+mfn_t thread_idle_root;
 static struct thread idle_threads[MAX_CPUS];
 
 static u64 *stack_bottom(u64 within)
@@ -252,29 +253,9 @@ struct runstate_info thread_runstate(struct thread *thread)
     return run;
 }
 
-void thread_set_share(struct sched_domain *domain, unsigned weight, unsigned cap)
+void thread_idle(void)
 {
-    spin_lock(&scheduler_lock);
-    sched_set_share(domain, weight, cap, clock_now());
-    spin_unlock(&scheduler_lock);
-}
-
-void thread_set_affinity(struct thread *thread, cpuset_t hard, cpuset_t soft)
-{
-    spin_lock(&scheduler_lock);
-    sched_set_affinity(thread->unit, hard, soft, clock_now());
-    spin_unlock(&scheduler_lock);
-}
-
-void thread_inspect(void (*look)(void))
-{
-    spin_lock(&scheduler_lock);
-    look();
-    spin_unlock(&scheduler_lock);
-}
-
-void thread_idle(struct space *space, mfn_t root)
-{
+    static struct space space;
     static const struct thread_ops idle_ops;
     struct cpu *cpu = this_cpu();
     struct thread *self = &idle_threads[cpu->id];
@@ -284,7 +265,7 @@ void thread_idle(struct space *space, mfn_t root)
     self->ops = &idle_ops;
     self->unit = &self->first_unit; /* which the scheduler never sees */
     self->on_cpu = true;
-    self->mmu = (struct mmu){.space = space, .cr3 = {pte_make(root, 0)}};
+    self->mmu = (struct mmu){.space = &space, .cr3 = {pte_make(thread_idle_root, 0)}};
     write_cr3(mmu_switch_begin(&tlbs[cpu->id], &self->mmu));
     cpu->current = cpu->idle = self;
     cpu->alarm = cpu->slice_end = NEVER;

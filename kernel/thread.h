@@ -30,6 +30,8 @@ struct thread {
     struct runstate_info run;
 };
 
+extern struct spinlock scheduler_lock; /* for every call of sched/, once guests run */
+
 /* Makes the thread known to the scheduler, once. */
 void thread_add(struct thread *thread, struct sched_domain *domain, cpuset_t hard, cpuset_t soft);
 
@@ -65,15 +67,9 @@ void thread_join(struct thread *thread);
 
 struct runstate_info thread_runstate(struct thread *thread);
 
-/* As sched_set_share() and sched_set_affinity(), while guests run. */
-void thread_set_share(struct sched_domain *domain, unsigned weight, unsigned cap);
-void thread_set_affinity(struct thread *thread, cpuset_t hard, cpuset_t soft);
-
-/* Calls `look` under the scheduler's lock. */
-void thread_inspect(void (*look)(void));
-
-/* Turns the caller, which runs on the idle root, into its CPU's idle thread. */
-_Noreturn void thread_idle(struct space *space, mfn_t root);
+/* Turns the caller into its CPU's idle thread, on a root without a window. */
+_Noreturn void thread_idle(void);
+extern mfn_t thread_idle_root;
 
 /* A lock for a domain's vCPUs, whose holder may be preempted. Waiters sleep. */
 struct mutex {

@@ -1,5 +1,6 @@
 #include "kernel/trap.h"
 #include "kernel/apic.h"
+#include "kernel/format.h"
 #include "kernel/print.h"
 #include "kernel/service.h"
 #include "kernel/thread.h"
@@ -29,20 +30,10 @@ static u64 target(const i32 *distance)
 }
 
 /* These can arrive while rsp is still, or already, the guest's. */
-static u64 stack_for(unsigned vector)
-{
-    switch (vector) {
-    case TRAP_NMI:
-        return IST_NMI;
-    case TRAP_DEBUG:
-        return IST_DEBUG;
-    case TRAP_DOUBLE_FAULT:
-    case TRAP_MACHINE_CHECK:
-        return IST_FATAL;
-    default:
-        return IST_NONE;
-    }
-}
+static const u8 stacks[256] = {[TRAP_NMI] = IST_NMI,
+                               [TRAP_DEBUG] = IST_DEBUG,
+                               [TRAP_DOUBLE_FAULT] = IST_FATAL,
+                               [TRAP_MACHINE_CHECK] = IST_FATAL};
 
 /* Runs while the hypervisor's text is still writable. */
 void trap_init(void)
@@ -52,7 +43,7 @@ void trap_init(void)
         bool open = vector == TRAP_BREAKPOINT || vector == TRAP_OVERFLOW || vector == VECTOR_INT80;
 
         /* An interrupt gate (Intel SDM volume 3, section 6.14.1). */
-        idt[vector][0] = (stub & 0xffff) | (u64)HYPERVISOR_CS << 16 | stack_for(vector) << 32 |
+        idt[vector][0] = (stub & 0xffff) | (u64)HYPERVISOR_CS << 16 | (u64)stacks[vector] << 32 |
                          (open ? 0xeeUL : 0x8eUL) << 40 | (stub >> 16) << 48;
         idt[vector][1] = stub >> 32;
     }
@@ -123,7 +114,8 @@ static bool is_spurious(const struct registers *registers)
 
 void trap_in_hypervisor(struct registers *registers)
 {
-    bool fatal = stack_for(registers->vector) == IST_FATAL;
+    bool fatal = stacks[registers->vector] == IST_FATAL;
+    char cause[96];
 
     for (const struct fixup *fixup = fixups_start; fixup < fixups_end && !fatal; fixup++) {
         if (registers->rip >= target(&fixup->start) && registers->rip < target(&fixup->end)) {
@@ -134,8 +126,9 @@ void trap_in_hypervisor(struct registers *registers)
             return;
         }
     }
-    panic_at(registers, "%s, error code %lx, cr2 %lx", trap_name(registers->vector),
-             registers->error, read_cr2());
+    format(cause, sizeof(cause), "%s, error code %lx, cr2 %lx", trap_name(registers->vector),
+           registers->error, read_cr2());
+    panic_at(registers, cause);
 }
 
 const char *trap_name(unsigned vector)

@@ -264,28 +264,24 @@ static long move_info(struct vcpu *self, struct vcpu *vcpu, u64 argument)
     return 0;
 }
 
+/* Needs the domain's lock. */
 static long change_vcpu(struct vcpu *self, u32 command, struct vcpu *vcpu, u64 argument)
 {
-    switch (command) {
-    case VCPU_INITIALISE:
-        if (!self->domain->kind->initialise)
-            return -E_NOSYS;
-        return vcpu->initialised ? -E_EXIST : self->domain->kind->initialise(self, vcpu, argument);
-    case VCPU_UP:
-        if (!vcpu->initialised)
-            return -E_INVAL;
-        vcpu_bring_up(vcpu);
-        return 0;
-    case VCPU_DOWN:
-        vcpu_take_down(vcpu);
-        return 0;
-    case VCPU_REGISTER_INFO:
+    const struct guest_kind *kind = self->domain->kind;
+
+    if (command == VCPU_INITIALISE && kind->initialise)
+        return vcpu->initialised ? -E_EXIST : kind->initialise(self, vcpu, argument);
+    if (command == VCPU_REGISTER_INFO)
         return move_info(self, vcpu, argument);
-    case VCPU_REGISTER_RUNSTATE:
+    if (command == VCPU_REGISTER_RUNSTATE)
         return runstate_register(self, vcpu, argument);
-    default:
-        return -E_NOSYS;
-    }
+    if (command == VCPU_UP && vcpu->initialised)
+        vcpu_bring_up(vcpu);
+    else if (command == VCPU_DOWN)
+        vcpu_take_down(vcpu);
+    else
+        return command == VCPU_UP ? -E_INVAL : -E_NOSYS;
+    return 0;
 }
 
 long vcpu_op(struct vcpu *self, u32 command, u32 id, u64 argument)

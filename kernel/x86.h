@@ -66,6 +66,7 @@
 #define APIC_BASE_X2APIC   BIT(10)
 #define APIC_BASE_ENABLE   BIT(11)
 #define APIC_USUAL_ADDRESS 0xfee00000
+#define APIC_USUAL_BASE    (APIC_USUAL_ADDRESS | APIC_BASE_ENABLE)
 #define MISC_ENABLE_USUAL  0x1801 /* fast strings, and neither BTS nor PEBS */
 #define PAT_AT_RESET       0x0007040600070406
 
@@ -77,6 +78,7 @@
 #define DR6_CLEAR  0xffff0ff0UL
 #define DR6_CAUSES 0xe00fUL
 #define DR6_STEP   BIT(14)
+#define DR7_GD     BIT(13)
 #define DR7_CLEAR  0x400UL
 #define DR7_GD     BIT(13)
 

@@ -118,7 +118,7 @@ bool arguments_read(const struct command *command, const char **words)
     bool complete = true;
 
     given = (struct arguments){.vcpu = -1, .weight = -1, .cap = -1};
-    given.flush_policy = service_options()->tlb_flush;
+    given.flush_policy = service_options.tlb_flush;
     for (const char *usage = command->usage; *usage && complete;) {
         const struct parameter *parameter = next_parameter(&usage);
         const char *word = take(words, parameter);

@@ -43,7 +43,7 @@ void monitor_init(struct image file)
 
 i64 monitor_run_script(void)
 {
-    while (script.next < script.end && !service_is_stopping()) {
+    while (script.next < script.end && !service_stopping) {
         if (clock_now() < resume)
             return resume;
         take_line(&script, true);

@@ -31,6 +31,7 @@ static struct view *view_of(const struct vcpu *vcpu)
 
 static void copy_views(void)
 {
+    spin_lock(&scheduler_lock);
     viewed = clock_now();
     for_each_domain (domain) {
         for_each_vcpu (vcpu, domain) {
@@ -47,6 +48,7 @@ static void copy_views(void)
             view->count.wait_ns += view->state == RUN_RUNNABLE ? uncounted : 0;
         }
     }
+    spin_unlock(&scheduler_lock);
 }
 
 static const char *state_of_vcpu(const struct vcpu *vcpu)
@@ -91,7 +93,7 @@ static const char *show_cpus(char text[CPUS_TEXT_SIZE], cpuset_t set)
 
 void command_list(void)
 {
-    thread_inspect(copy_views);
+    copy_views();
     print("%-20s %3s %8s %5s %-8s %9s %6s %4s", "NAME", "ID", "MEM(MiB)", "VCPUS", "STATE",
           "TIME(ms)", "WEIGHT", "CAP");
     for_each_given_domain(domain)
@@ -110,7 +112,7 @@ void command_vcpu_list(void)
 {
     char hard[CPUS_TEXT_SIZE], soft[CPUS_TEXT_SIZE];
 
-    thread_inspect(copy_views);
+    copy_views();
     print("%-20s %4s %3s %-8s %9s  %s", "NAME", "VCPU", "CPU", "STATE", "TIME(ms)", "HARD / SOFT");
     for_each_given_domain(domain)
     {
@@ -145,7 +147,7 @@ static void print_gain(const struct domain *domain, u64 period)
 
 void command_top(void)
 {
-    thread_inspect(copy_views);
+    copy_views();
     print("over the last %lu ms:", (viewed - last_top) / MILLISECOND);
     print("%-20s %-8s %6s %6s %10s %8s %10s", "NAME", "STATE", "CPU%", "WAIT%", "HYPERCALLS",
           "SWITCHES", "MIGRATIONS");
@@ -170,7 +172,7 @@ static void print_members(unsigned queue, enum runstate state)
 
 void command_runqueues(void)
 {
-    thread_inspect(copy_views);
+    copy_views();
     for (unsigned queue = 0; queue < cpu_count; queue++) {
         char text[CPUS_TEXT_SIZE];
         cpuset_t served = {0};

@@ -1,4 +1,5 @@
 /* The commands that change something. */
+#include "kernel/clock.h"
 #include "kernel/console.h"
 #include "kernel/monitor/command.h"
 #include "kernel/monitor/monitor.h"
@@ -7,7 +8,7 @@
 
 void command_console(void)
 {
-    console_choose(given.domain);
+    console_chosen = given.domain;
     print("input goes to %s", given.domain->name);
 }
 
@@ -44,9 +45,11 @@ void command_share(void)
     {
         struct sched_domain *share = &domain->share;
 
+        spin_lock(&scheduler_lock);
         if (given.weight >= 0 || given.cap >= 0)
-            thread_set_share(share, given.weight < 0 ? share->weight : (unsigned)given.weight,
-                             given.cap < 0 ? share->cap : (unsigned)given.cap);
+            sched_set_share(share, given.weight < 0 ? share->weight : (unsigned)given.weight,
+                            given.cap < 0 ? share->cap : (unsigned)given.cap, clock_now());
+        spin_unlock(&scheduler_lock);
         print("%s has weight %u and cap %u", domain->name, share->weight, share->cap);
         monitor_warn_of_ignored(domain);
     }
@@ -54,20 +57,22 @@ void command_share(void)
 
 void command_pin(void)
 {
+    spin_lock(&scheduler_lock);
     for_each_vcpu (vcpu, given.domain) {
-        const struct sched_unit *unit = READ_ONCE(vcpu->thread.unit);
+        struct sched_unit *unit = vcpu->thread.unit;
 
         if (given.vcpu < 0 || vcpu->id == (unsigned)given.vcpu)
-            thread_set_affinity(&vcpu->thread, cpuset_empty(given.hard) ? unit->hard : given.hard,
-                                cpuset_empty(given.soft) ? unit->wish : given.soft);
+            sched_set_affinity(unit, cpuset_empty(given.hard) ? unit->hard : given.hard,
+                               cpuset_empty(given.soft) ? unit->wish : given.soft, clock_now());
     }
+    spin_unlock(&scheduler_lock);
     print("%s is pinned", given.domain->name);
     monitor_warn_of_ignored(given.domain);
 }
 
 void command_flush_policy(void)
 {
-    struct flush_policy *policy = &service_options()->tlb_flush;
+    struct flush_policy *policy = &service_options.tlb_flush;
     char text[KEY_SIZE];
 
     *policy = given.flush_policy;

@@ -37,12 +37,6 @@ static NOINLINE long set_callbacks(struct pv_vcpu *pv, u64 event, u64 failsafe, 
     return pv_set_syscall_handler(pv, syscall, false);
 }
 
-static NOINLINE long switch_task(struct pv_vcpu *pv, bool set)
-{
-    pv_set_task_switched(pv, set);
-    return 0;
-}
-
 static NOINLINE long flush_range(struct pv_vcpu *pv, u64 address, u64 bytes, u64 vcpus)
 {
     tlb_flush(pv_mmu(pv), vcpus, flush_range_of(address, bytes));
@@ -88,7 +82,8 @@ long pv_hypercall(struct pv_vcpu *pv, u64 number, u64 a, u64 b, u64 c, u64 d)
     case HC_SET_CALLBACKS:
         return set_callbacks(pv, a, b, c);
     case HC_FPU_TASKSWITCH:
-        return switch_task(pv, (u32)a);
+        pv_set_task_switched(pv, (u32)a);
+        return 0;
     case HC_SET_DEBUGREG:
         return pv_set_debug_register(pv, (u32)a, b);
     case HC_GET_DEBUGREG:

@@ -6,15 +6,6 @@
 #define BATCH_STEP 32 /* requests between two preemption points */
 #define TINY_BATCH 3  /* needs none, however a multicall repeats it */
 
-static long finish_batch(long error, u32 done, u64 done_pointer)
-{
-    if (done > TINY_BATCH && done < BATCH_STEP)
-        hw_preempt_point();
-    if (done_pointer && !guest_copy_out(done_pointer, &done, sizeof(done)) && !error)
-        return -E_FAULT;
-    return error;
-}
-
 static inline long update(struct mmu *mmu, struct mmu_update request)
 {
     u64 address = request.address & ~3UL;
@@ -32,26 +23,6 @@ static inline long update(struct mmu *mmu, struct mmu_update request)
     default:
         return -E_NOSYS;
     }
-}
-
-long pv_mmu_update(struct pv_vcpu *pv, u64 list, u32 count, u64 done_pointer, u16 domain)
-{
-    struct vcpu *self = pv->vcpu;
-    long error = 0;
-    u32 done = 0;
-
-    if (domain != DOMID_SELF)
-        return -E_SRCH;
-    domain_lock(self);
-    for (; done < count; list += sizeof(struct mmu_update)) {
-        struct mmu_update request;
-
-        error = GUEST_READ(request, list) ? update(&self->thread.mmu, request) : -E_FAULT;
-        if (error || (++done % BATCH_STEP == 0 && !vcpu_breathe(self)))
-            break;
-    }
-    domain_unlock(self);
-    return finish_batch(error, done, done_pointer);
 }
 
 static void flush(struct pv_vcpu *pv, u64 vcpus, bool one_page, u64 address)
@@ -123,23 +94,41 @@ static long extended(struct pv_vcpu *pv, const struct mmuext_op *op)
     }
 }
 
-long pv_mmuext_op(struct pv_vcpu *pv, u64 list, u32 count, u64 done_pointer, u16 domain)
+/* Both batches: requests are of the second kind if `ext`. */
+static ALWAYS_INLINE long batch(struct pv_vcpu *pv, bool ext, u64 list, u32 count, u64 done_pointer)
 {
+    struct vcpu *self = pv->vcpu;
     long error = 0;
     u32 done = 0;
 
-    if (domain != DOMID_SELF)
-        return -E_SRCH;
-    domain_lock(pv->vcpu);
-    for (; done < count; list += sizeof(struct mmuext_op)) {
+    domain_lock(self);
+    for (; done < count; list += ext ? sizeof(struct mmuext_op) : sizeof(struct mmu_update)) {
+        struct mmu_update request;
         struct mmuext_op op;
 
-        error = GUEST_READ(op, list) ? extended(pv, &op) : -E_FAULT;
-        if (error || (++done % BATCH_STEP == 0 && !vcpu_breathe(pv->vcpu)))
+        if (ext)
+            error = GUEST_READ(op, list) ? extended(pv, &op) : -E_FAULT;
+        else
+            error = GUEST_READ(request, list) ? update(&self->thread.mmu, request) : -E_FAULT;
+        if (error || (++done % BATCH_STEP == 0 && !vcpu_breathe(self)))
             break;
     }
-    domain_unlock(pv->vcpu);
-    return finish_batch(error, done, done_pointer);
+    domain_unlock(self);
+    if (done > TINY_BATCH && done < BATCH_STEP)
+        hw_preempt_point();
+    if (done_pointer && !guest_copy_out(done_pointer, &done, sizeof(done)) && !error)
+        return -E_FAULT;
+    return error;
+}
+
+long pv_mmu_update(struct pv_vcpu *pv, u64 list, u32 count, u64 done, u16 domain)
+{
+    return domain == DOMID_SELF ? batch(pv, false, list, count, done) : -E_SRCH;
+}
+
+long pv_mmuext_op(struct pv_vcpu *pv, u64 list, u32 count, u64 done, u16 domain)
+{
+    return domain == DOMID_SELF ? batch(pv, true, list, count, done) : -E_SRCH;
 }
 
 long pv_update_va_mapping(struct pv_vcpu *pv, u64 address, pte_t value, u64 flags)

@@ -4,25 +4,23 @@
 /* Those that cannot change. Writing one does nothing. */
 static bool read_fixed(const struct pv_vcpu *pv, u32 msr, u64 *value)
 {
-    switch (msr) {
-    case MSR_EFER:
-        *value = EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE;
-        return true;
-    case MSR_APIC_BASE:
-        *value = APIC_USUAL_ADDRESS | APIC_BASE_ENABLE | (pv->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
-        return true;
-    case MSR_MISC_ENABLE:
-        *value = MISC_ENABLE_USUAL;
-        return true;
-    case MSR_MICROCODE:
-        *value = 0;
-        return true;
-    case MSR_PAT:
-        *value = 0x050100070406; /* Xen's; only entry 0, write-back, can be used */
-        return true;
-    default:
-        return false;
+    const struct {
+        u64 msr, value;
+    } fixed[] = {
+        {MSR_EFER, EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE},
+        {MSR_APIC_BASE, APIC_USUAL_BASE | (pv->vcpu->id ? 0 : APIC_BASE_BOOT_CPU)},
+        {MSR_MISC_ENABLE, MISC_ENABLE_USUAL},
+        {MSR_MICROCODE, 0},
+        {MSR_PAT, 0x050100070406}, /* Xen's; only entry 0, write-back, can be used */
+    };
+
+    for (unsigned i = 0; i < COUNT_OF(fixed); i++) {
+        if (fixed[i].msr == msr) {
+            *value = fixed[i].value;
+            return true;
+        }
     }
+    return false;
 }
 
 static bool is_segment_base(u32 msr)

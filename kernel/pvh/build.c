@@ -5,8 +5,7 @@
 #include "kernel/service.h"
 #include "mm/map.h"
 
-/* To EPT the same three bits mean read, write and execute. */
-#define NESTED_ACCESS (PTE_PRESENT | PTE_WRITE | PTE_USER)
+#define AMD_CHIPSET 0xfed80000UL /* from 6.16 on, Linux reads this page on any Zen */
 
 struct boot_page {
     struct pvh_start_info info;
@@ -19,12 +18,18 @@ struct boot_page {
 /* The tables never change while the domain exists, so nothing need ever be shot down. */
 static pte_t *make_nested_tables(struct domain *domain)
 {
+    /* To EPT the same three bits mean read, write and execute. */
+    u64 flags = PTE_PRESENT | PTE_WRITE | PTE_USER | pvh_backend->leaf_flags;
     pte_t *root = arena_page(&domain->arena);
 
     for (u64 page = 0; page < domain->pages; page += CHUNK_FRAMES) {
         map_range(root, &domain->arena, page * PAGE_SIZE, domain_frame(domain, page) * PAGE_SIZE,
-                  CHUNK_SIZE, NESTED_ACCESS | pvh_backend->leaf_flags);
+                  CHUNK_SIZE, flags);
         hw_preempt_point();
+    }
+    if (domain->pages * PAGE_SIZE <= ROUND_DOWN(AMD_CHIPSET, CHUNK_SIZE)) {
+        u8 *nothing = memset(arena_page(&domain->arena), 0xff, PAGE_SIZE);
+        map_range(root, &domain->arena, AMD_CHIPSET, nothing - hw_memory, PAGE_SIZE, flags);
     }
     return root;
 }
@@ -63,8 +68,8 @@ void pvh_build(struct domain *domain)
     describe(domain, &plan.layout);
     machine->nested_root = make_nested_tables(domain);
     machine->console_page = plan.layout.console;
-    machine->ple_gap = domain->vcpu_count > 1 ? service_options()->ple_gap : 0;
-    machine->ple_window = service_options()->ple_window;
+    machine->ple_gap = domain->vcpu_count > 1 ? service_options.ple_gap : 0;
+    machine->ple_window = service_options.ple_window;
     for_each_vcpu (vcpu, domain)
         pvh_create(vcpu, machine, window_mfn(root));
 

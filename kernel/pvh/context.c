@@ -37,6 +37,10 @@ u8 pvh_next_interrupt(struct pvh_vcpu *pvh)
 
 static void offer_interrupt(struct pvh_vcpu *pvh)
 {
+    /* A callback that an exit forestalled is still due, and must not stand in the APIC's way. */
+    if (pvh->injection == (INJECT_VALID | READ_ONCE(pvh->machine->callback_vector)))
+        pvh->injection = 0;
+
     bool can_take = (pvh->registers.rflags & FLAG_IF) && !pvh->in_shadow && !pvh->injection;
     u8 vector = pvh_next_interrupt(pvh);
 
@@ -68,6 +72,7 @@ static void save(struct thread *thread)
 
     runstate_publish(pvh->vcpu);
     pvh_backend->unload(pvh);
+    write_dr6(DR6_CLEAR); /* as a PV guest expects it */
     fpu_save(&pvh->fpu);
     pvh->dr[0] = read_dr0();
     pvh->dr[1] = read_dr1();

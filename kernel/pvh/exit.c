@@ -3,7 +3,6 @@
 #include "kernel/pvh/pvh.h"
 
 #define EFER_WRITABLE (EFER_SCE | EFER_LME | EFER_NXE)
-#define APIC_BASE     (APIC_USUAL_ADDRESS | APIC_BASE_ENABLE | APIC_BASE_X2APIC)
 
 /* The only error code that we give is 0. */
 static void raise(struct pvh_vcpu *pvh, unsigned vector)
@@ -19,7 +18,7 @@ static u64 get_msr(const struct pvh_vcpu *pvh, u32 msr)
 {
     switch (msr) {
     case MSR_APIC_BASE:
-        return APIC_BASE | (pvh->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
+        return APIC_USUAL_BASE | APIC_BASE_X2APIC | (pvh->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
     case MSR_MISC_ENABLE:
         return MISC_ENABLE_USUAL;
     case MSR_TSC_DEADLINE:

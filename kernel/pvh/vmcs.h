@@ -10,8 +10,7 @@ enum { MSR_VMX_PIN = 0x48d, MSR_VMX_PRIMARY, MSR_VMX_EXIT, MSR_VMX_ENTRY };
 
 /* Exits for interrupts, NMIs and the preemption timer. */
 #define PIN_WANTED (BIT(0) | BIT(3) | BIT(6))
-/* Exits for HLT, MWAIT, RDPMC; a shadow of CR8; exits for ports, MSRs, MONITOR; the next controls.
- */
+/* Exits for HLT, MWAIT, RDPMC; a shadow of CR8; exits for ports, MSRs, MONITOR; more controls. */
 #define PRIMARY_NEEDED                                                                             \
     (BIT(7) | BIT(10) | BIT(11) | BIT(21) | BIT(24) | BIT(28) | BIT(29) | BIT(31))
 /* EPT, and guests without paging. Then RDTSCP, VPIDs, exits for WBINVD, and INVPCID. */
@@ -28,25 +27,20 @@ enum { EPT_CACHED_FOUR_LEVELS = 0x1e, EPT_ALWAYS_CACHED = 0x70 };
 #define INVEPT_ALL 2UL
 
 enum { REASON_TRAP = 0, REASON_CONTROL_REGISTER = 28, REASON_PORT = 30, REASON_NESTED_FAULT = 48 };
-enum { PORT_IN = BIT(3), PORT_STRING = BIT(4) };
+enum { PORT_IN = BIT(3), PORT_STRING = BIT(4), BY_INT1 = 5 << 8 };
 enum { SEGMENT_CS = 1, SEGMENT_SS = 2, SEGMENT_LDT = 6, SEGMENT_TR = 7 };
-enum { SEGMENT_RING = 0x60, SEGMENT_UNUSABLE = 0x1000 };
+enum { SEGMENT_RING = 0x60, SEGMENT_64_BIT = 0x2000, SEGMENT_UNUSABLE = 0x1000 };
 
-/* The fields, by width and then by kind, as their encodings run. */
-enum {
-    VPID = 0x0000,
-    GUEST_SELECTORS = 0x0800,
-    HOST_CS = 0x0c02,
-    HOST_SS = 0x0c04,
-    HOST_TR = 0x0c0c
-};
+/* A field's number has its width in bits 14 and 13, its kind in 11 and 10, and its index from 1. */
+enum { FIELD_GROUPS = 16, FIELDS_IN_GROUP = 32 };
+enum { VPID = 0, GUEST_SELECTORS = 0x800, HOST_CS = 0xc02, HOST_SS = 0xc04, HOST_TR = 0xc0c };
 enum { MSR_BITMAP = 0x2004, PRIORITY_PAGE = 0x2012, NESTED_ROOT = 0x201a, FAULT_ADDRESS = 0x2400 };
 enum { LINK_POINTER = 0x2800, GUEST_EFER = 0x2806, HOST_EFER = 0x2c02 };
 enum { PIN_CONTROLS = 0x4000, PRIMARY_CONTROLS = 0x4002, TRAP_BITMAP = 0x4004 };
 enum { EXIT_CONTROLS = 0x400c, ENTRY_CONTROLS = 0x4012, INJECTION = 0x4016 };
 enum { SECONDARY_CONTROLS = 0x401e, PLE_GAP = 0x4020, PLE_WINDOW = 0x4022 };
-enum { INSTRUCTION_ERROR = 0x4400, EXIT_REASON = 0x4402, EXIT_TRAP = 0x4404 };
 enum { PREEMPTION_TIMER = 0x482e };
+enum { INSTRUCTION_ERROR = 0x4400, EXIT_REASON = 0x4402, EXIT_TRAP = 0x4404 };
 enum { INSTRUCTION_LENGTH = 0x440c, GUEST_LIMITS = 0x4800, GUEST_GDT_LIMIT = 0x4810 };
 enum { GUEST_IDT_LIMIT = 0x4812, GUEST_RIGHTS = 0x4814, INTERRUPTIBILITY = 0x4824 };
 enum { CR0_MASK = 0x6000, CR4_MASK = 0x6002, CR0_SHADOW = 0x6004, EXIT_QUALIFICATION = 0x6400 };
@@ -54,16 +48,3 @@ enum { GUEST_CR0 = 0x6800, GUEST_CR3 = 0x6802, GUEST_CR4 = 0x6804, GUEST_BASES =
 enum { GUEST_DR7 = 0x681a, GUEST_RSP = 0x681c, GUEST_RIP = 0x681e, GUEST_RFLAGS = 0x6820 };
 enum { HOST_CR0 = 0x6c00, HOST_CR3 = 0x6c02, HOST_CR4 = 0x6c04, HOST_TR_BASE = 0x6c0a };
 enum { HOST_GDT_BASE = 0x6c0c, HOST_IDT_BASE = 0x6c0e, HOST_RSP = 0x6c14, HOST_RIP = 0x6c16 };
-
-/* The others that the processor reads. A new VMCS need not hold zeros (section 25.11.3). */
-static const u16 zero_fields[] = {
-    0x0c00, 0x0c06,    0x0c08,     0x0c0a,
-    0x6c06, 0x6c08, /* the host's data selectors and bases */
-    0x4c00, 0x6c10,    0x6c12,     0x482a,
-    0x6824, 0x6826, /* SYSENTER, the host's and the guest's */
-    0x4006, 0x4008,    0x400a,     0x400e,
-    0x4010, 0x4014,                        /* filters and lists, of faults, CR3s and MSRs */
-    0x4018, 0x401c,    CR0_SHADOW, 0x6006, /* the error code, the TPR threshold, shadows */
-    0x2802, 0x4826,    0x6822,     0x6816,
-    0x6818, GUEST_CR3, GUEST_RSP, /* debugging, activity, tables */
-};

@@ -59,6 +59,7 @@ static void init_cpu(mfn_t two_pages)
     if (!(control & CONTROL_LOCKED))
         write_msr(MSR_FEATURE_CONTROL, control | CONTROL_LOCKED | CONTROL_VMX);
     write_cr4(tlbs[this_cpu()->id].cr4 |= CR4_VMXE);
+    revision = read_msr(MSR_VMX_BASIC) & INT32_MAX;
     millisecond = clock_tsc_hz / 1000 >> read_msr(MSR_VMX_MISC) % 32;
     *(u32 *)window_of(two_pages) = revision;
     __asm__ volatile("vmxon %1" : "=@ccbe"(failed) : "m"(region) : "memory");
@@ -116,7 +117,6 @@ static void unload(struct pvh_vcpu *pvh)
     __asm__ volatile("vmclear %0" : : "m"(vmcs) : "cc", "memory");
     pvh->cr2 = read_cr2();
     pvh->dr[6] = read_dr6();
-    write_dr6(DR6_CLEAR);
     for (unsigned i = 0; i < COUNT_OF(loose_msrs); i++)
         pvh->msrs[i] = read_msr(loose_msrs[i]);
     trap_init_system_calls(this_cpu());
@@ -157,8 +157,11 @@ static void set_segment(unsigned number, struct segment segment)
 
 static void reset(struct pvh_vcpu *pvh, struct segment code, struct segment data)
 {
-    for (unsigned i = 0; i < COUNT_OF(zero_fields); i++)
-        set(zero_fields[i], 0);
+    /* A new VMCS need not hold zeros (section 25.11.3). A field that does not exist stays so. */
+    for (unsigned group = 0; group < FIELD_GROUPS; group++)
+        for (unsigned index = 0; index < FIELDS_IN_GROUP; index++)
+            set(group / 4 << 13 | group % 4 << 10 | index << 1, 0);
+    describe_host(pvh);
     set_controls(pvh);
     for (unsigned number = 0; number < SEGMENT_LDT; number++)
         set_segment(number, number == SEGMENT_CS ? code : data);
@@ -181,16 +184,19 @@ static struct exit guard_control_register(struct pvh_vcpu *pvh, u64 qualificatio
     return (struct exit){.cause = CAUSE_NONE};
 }
 
-/* The exit took the place of an NMI's delivery, or of a debug trap's writing DR6 and DR7. */
-static struct exit describe_trap(u8 vector, u64 qualification)
+/* The exit took the place of an NMI's delivery, or of what a debug trap does (section 28.1). */
+static struct exit describe_trap(struct pvh_vcpu *pvh, u64 trap, u64 qualification)
 {
-    if (vector == TRAP_NMI)
+    if ((u8)trap == TRAP_NMI) {
         __asm__ volatile("int $2");
-    if (vector == TRAP_DEBUG) {
+        return (struct exit){.cause = CAUSE_NONE};
+    }
+    if ((u8)trap == TRAP_DEBUG) {
         write_dr6((read_dr6() & ~0xfUL) | (qualification & DR6_CAUSES));
         set(GUEST_DR7, get(GUEST_DR7) & ~DR7_GD);
+        pvh->registers.rip += (trap & INJECT_TYPE) == BY_INT1 ? get(INSTRUCTION_LENGTH) : 0;
     }
-    return (struct exit){.cause = vector == TRAP_NMI ? CAUSE_NONE : CAUSE_TRAP, .detail = vector};
+    return (struct exit){.cause = CAUSE_TRAP, .detail = (u8)trap};
 }
 
 static struct exit describe(struct pvh_vcpu *pvh)
@@ -214,7 +220,7 @@ static struct exit describe(struct pvh_vcpu *pvh)
     unsigned length = get(INSTRUCTION_LENGTH);
 
     if (reason == REASON_TRAP)
-        return describe_trap(get(EXIT_TRAP), info);
+        return describe_trap(pvh, get(EXIT_TRAP), info);
     if (reason == REASON_CONTROL_REGISTER)
         return guard_control_register(pvh, info);
     if (reason == REASON_PORT && !(info & PORT_STRING))
@@ -238,7 +244,7 @@ static struct exit run(struct pvh_vcpu *pvh)
     set(INJECTION, pvh->injection);
     set(GUEST_EFER, pvh->efer);
     set(GUEST_RFLAGS, r->rflags);
-    set(GUEST_RIP, r->rip);
+    set(GUEST_RIP, get(GUEST_RIGHTS + 2 * SEGMENT_CS) & SEGMENT_64_BIT ? r->rip : (u32)r->rip);
     if (!pvh->in_shadow || pvh->injection)
         set(INTERRUPTIBILITY, 0);
 
@@ -269,12 +275,10 @@ const struct pvh_backend *vmx_probe(void)
 
     if (!(cpuid(1, 0).ecx & BIT(5)) ||
         (read_msr(MSR_FEATURE_CONTROL) & (CONTROL_LOCKED | CONTROL_VMX)) == CONTROL_LOCKED ||
-        !(read_msr(MSR_VMX_BASIC) & HAS_TRUE_CONTROLS))
+        !(read_msr(MSR_VMX_BASIC) & HAS_TRUE_CONTROLS) ||
+        !allows(MSR_VMX_PRIMARY, PRIMARY_NEEDED) || !allows(MSR_VMX_SECONDARY, SECONDARY_NEEDED) ||
+        !allows(MSR_VMX_EXIT, EXIT_NEEDED) || !allows(MSR_VMX_ENTRY, ENTRY_NEEDED) ||
+        (read_msr(MSR_VMX_EPT) & EPT_NEEDED) != EPT_NEEDED)
         return NULL;
-    revision = read_msr(MSR_VMX_BASIC) & INT32_MAX;
-    return allows(MSR_VMX_PRIMARY, PRIMARY_NEEDED) && allows(MSR_VMX_SECONDARY, SECONDARY_NEEDED) &&
-                   allows(MSR_VMX_EXIT, EXIT_NEEDED) && allows(MSR_VMX_ENTRY, ENTRY_NEEDED) &&
-                   (read_msr(MSR_VMX_EPT) & EPT_NEEDED) == EPT_NEEDED
-               ? &backend
-               : NULL;
+    return &backend;
 }

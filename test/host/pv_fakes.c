@@ -58,9 +58,9 @@ UNREACHED(long console_io(struct vcpu *self, u32 command, u32 size, u64 buffer))
 UNREACHED(void return_to_guest(struct registers *registers, struct iret_words *frame))
 /* clang-format on */
 
-void panic_at(const struct registers *registers, const char *text, ...)
+void panic_at(const struct registers *registers, const char *cause)
 {
-    panic("a fault at %lx has no fix-up", registers->rip);
+    panic("a fault at %lx has no fix-up: %s", registers->rip, cause);
 }
 
 jmp_buf thread_exited;
