@@ -1,6 +1,5 @@
 /* ACPI 6.5, sections 5.2.5 to 5.2.8 and 5.2.12. Nothing in the tables need be aligned. */
 #include "boot/acpi.h"
-#include "kernel/uart.h"
 
 #define USUAL_IO_APIC 0xfec00000
 #define MADT_ENTRIES  44 /* their offset */

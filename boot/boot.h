@@ -5,10 +5,9 @@
 #pragma once
 
 #include "boot/acpi.h"
-#include "boot/config.h"
 #include "boot/efi.h"
 #include "boot/memory_map.h"
-#include "kernel/domain.h"
+#include "kernel/kernel.h"
 
 /* What the first half hands to the second. Addresses are machine addresses. */
 struct boot_info {

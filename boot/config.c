@@ -26,7 +26,6 @@ bool config_say(enum severity severity, struct place place, const char *text, ..
 {
     static char message[VALUE_SIZE + 2 * PATH_SIZE];
     size_t size = sizeof(message), length = format(message, size, "%s:", place.file);
-    va_list arguments;
 
     if (place.line)
         length += format(message + length, size - length, "%u:", place.line);
@@ -34,9 +33,7 @@ bool config_say(enum severity severity, struct place place, const char *text, ..
         length += format(message + length, size - length, "%u:", place.column);
     length +=
         format(message + length, size - length, severity == CONFIG_ERROR ? " " : " warning: ");
-    va_start(arguments, text);
-    vformat(message + length, size - length, text, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message + length, size - length, text);
     abridge(message + length);
 
     /* No control character, of C0 or C1, may break the line or reach a terminal. */

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "kernel/base.h"
 #include "sched/cpuset.h"
 #include "sched/options.h"
 

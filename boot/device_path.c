@@ -1,4 +1,5 @@
-#include "boot/device_path.h"
+/* Reading a device path (UEFI section 10.3), as far as its end node. */
+#include "boot/efi.h"
 
 size_t device_path_folder(const struct efi_path *node, u16 *path, size_t size)
 {

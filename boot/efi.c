@@ -1,36 +1,29 @@
 /* The UEFI application: from its entry point to the end of boot services. */
 #include "boot/boot.h"
-#include "kernel/format.h"
-#include "kernel/print.h"
-#include "kernel/uart.h"
 
 #define MAP_SLACK  (4 * PAGE_SIZE) /* the memory map grows while we look at it */
 #define EXIT_TRIES 4
 
 struct boot_info boot_info;
 struct efi_system *efi;
+static struct efi_screen *screen; /* NULL once it may be half gone */
 
 static void show(const char *text)
 {
-    while (*text)
-        efi->screen->output_string(efi->screen, (const u16[]){efi_next_character(&text), 0});
+    while (screen && *text)
+        screen->output_string(screen, (const u16[]){efi_next_character(&text), 0});
 }
 
 void boot_fail(const char *text, ...)
 {
     char message[PRINT_LINE_SIZE];
-    va_list arguments;
 
-    va_start(arguments, text);
-    vformat(message, sizeof(message), text, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof(message), text);
     print("%s", message);
     print("exit %u", EXIT_BAD_INPUT);
-    if (efi->screen) {
-        show("\r\nThimble cannot start: ");
-        show(message);
-        show("\r\n");
-    }
+    show("\r\nThimble cannot start: ");
+    show(message);
+    show("\r\n");
     halt_forever(); /* so that it can be read */
 }
 
@@ -79,12 +72,12 @@ static void leave_boot_services(efi_handle image)
     boot_info.map.bytes = (const u8 *)boot_allocate(room, RAM_LIMIT, "the memory map");
     if (read_memory_map(room, &key))
         check_room();
+    screen = NULL;
 
     /* The firmware's own timers may change the map between the two calls. */
     for (unsigned try = 0; try < EXIT_TRIES; try++)
         if (read_memory_map(room, &key) && !efi->boot->exit_boot_services(image, key))
             return;
-    efi->screen = NULL; /* it may be half gone */
     boot_fail("the firmware will not end its boot services");
 }
 
@@ -93,6 +86,7 @@ EFIAPI efi_status efi_main(efi_handle image, struct efi_system *system)
     boot_info.image = (u64)image_start;
     boot_relocate(boot_info.image);
     efi = system;
+    screen = efi->screen;
     efi->boot->set_watchdog(0, 0, 0, NULL);
     uart_init();
     uart_write("\r\n", 2);

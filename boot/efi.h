@@ -13,6 +13,7 @@ struct efi_guid {
     u16 b, c;
     u8 d[8];
 };
+#define EFI_GUID(...) (&(struct efi_guid){__VA_ARGS__})
 
 enum efi_memory_type {
     EFI_LOADER_CODE = 1,
@@ -80,9 +81,7 @@ struct efi_system {
     } * tables;
 };
 
-#define EFI_ACPI_TABLE                                                                             \
-    (&(struct efi_guid){                                                                           \
-        0x8868e871, 0xe4f1, 0x11d3, {0xbc, 0x22, 0x00, 0x80, 0xc7, 0x3c, 0x88, 0x81}})
+#define EFI_ACPI_TABLE EFI_GUID(0x8868e871, 0xe4f1, 0x11d3, "\xbc\x22\x00\x80\xc7\x3c\x88\x81")
 
 /* One node of a device path. */
 struct PACKED efi_path {
@@ -92,9 +91,10 @@ struct PACKED efi_path {
 };
 enum { EFI_PATH_MEDIA = 4, EFI_PATH_FILE = 4, EFI_PATH_END = 0x7f };
 
-#define EFI_LOADED_IMAGE                                                                           \
-    (&(struct efi_guid){                                                                           \
-        0x5b1b31a1, 0x9562, 0x11d2, {0x8e, 0x3f, 0x00, 0xa0, 0xc9, 0x69, 0x72, 0x3b}})
+/* Joins a path's file names in `path`, up to `size` characters. Returns their folder's length. */
+size_t device_path_folder(const struct efi_path *node, u16 *path, size_t size);
+
+#define EFI_LOADED_IMAGE EFI_GUID(0x5b1b31a1, 0x9562, 0x11d2, "\x8e\x3f\x00\xa0\xc9\x69\x72\x3b")
 struct efi_loaded_image {
     u64 unused[3];
     efi_handle device;
@@ -115,9 +115,7 @@ struct efi_file {
 #define EFI_FILE_READ 1
 #define EFI_FILE_END  UINT64_MAX
 
-#define EFI_FILE_SYSTEM                                                                            \
-    (&(struct efi_guid){                                                                           \
-        0x964e5b22, 0x6459, 0x11d2, {0x8e, 0x39, 0x00, 0xa0, 0xc9, 0x69, 0x72, 0x3b}})
+#define EFI_FILE_SYSTEM EFI_GUID(0x964e5b22, 0x6459, 0x11d2, "\x8e\x39\x00\xa0\xc9\x69\x72\x3b")
 struct efi_file_system {
     u64 revision;
     efi_status(EFIAPI *open_volume)(struct efi_file_system *self, struct efi_file **root);
@@ -131,9 +129,7 @@ struct efi_processor {
 };
 enum { EFI_CPU_IS_BOOT = 1, EFI_CPU_ENABLED = 2 };
 
-#define EFI_MP_SERVICES                                                                            \
-    (&(struct efi_guid){                                                                           \
-        0x3fdda605, 0xa76e, 0x4f46, {0xad, 0x29, 0x12, 0xf4, 0x53, 0x1b, 0x3d, 0x08}})
+#define EFI_MP_SERVICES EFI_GUID(0x3fdda605, 0xa76e, 0x4f46, "\xad\x29\x12\xf4\x53\x1b\x3d\x08")
 struct efi_mp_services {
     efi_status(EFIAPI *count)(struct efi_mp_services *self, u64 *present, u64 *enabled);
     efi_status(EFIAPI *describe)(struct efi_mp_services *self, u64 index,

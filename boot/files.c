@@ -1,9 +1,5 @@
 /* Reading thimble.cfg, and the images that it names, from the volume that we came from. */
 #include "boot/boot.h"
-#include "boot/device_path.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/plan.h"
-#include "kernel/print.h"
 #include "kernel/pvh/pvh.h"
 
 #define CONFIG_NAME   "thimble.cfg"

@@ -1,15 +1,7 @@
 /* The second half of starting up, as a table of contents. */
 #include "boot/boot.h"
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
 #include "kernel/pv/pv.h"
 #include "kernel/pvh/pvh.h"
-#include "kernel/service.h"
-#include "kernel/trace.h"
-#include "kernel/uart.h"
-#include "mm/map.h"
 
 static void make_roots(void)
 {
@@ -58,9 +50,10 @@ static void greet(const struct options *options)
     struct isolation usual =
         isolation_choose(options->xpti, options, features.pcid, features.invpcid);
 
-    print("Thimble " VERSION " on %u CPU%s at %lu MHz, %lu MiB free, using %s%s%s%s%s%s", cpu_count,
-          cpu_count == 1 ? "" : "s", (clock_tsc_hz + 500000) / 1000000,
-          chunks_free() * CHUNK_SIZE / MIB, apic_describe(), usual.pcid ? " PCID" : "",
+    print("Thimble " VERSION " on %u CPU%s at %lu MHz, %lu MiB free, using %s%s%s%s%s%s%s",
+          cpu_count, cpu_count == 1 ? "" : "s", (clock_tsc_hz + 500000) / 1000000,
+          chunks_free * CHUNK_SIZE / MIB, features.x2apic ? "x2APIC" : "xAPIC",
+          features.tsc_deadline ? " TSC-deadline" : "", usual.pcid ? " PCID" : "",
           usual.invpcid ? " INVPCID" : "", usual.global ? " global-pages" : "",
           features.smep ? " SMEP" : "", features.smap ? " SMAP" : "");
 }
@@ -93,19 +86,17 @@ void boot_main(void)
     boot_set_up_memory();
     declare_domains(config);
     trace_init(&config->options);
-    cpu_init();
     clock_init(boot_info.tsc_hz, boot_info.utc_seconds);
-    pvh_init_cpu();
+    cpu_init();
     apic_init(config->options.x2apic);
     io_apic_init(&boot_info.wiring);
     uart_enable_interrupt();
     make_roots();
     set_up_scheduler(&config->options);
-    service_init(&config->options);
     boot_start_cpus();
     greet(&config->options);
     explain_fall_backs(config);
     monitor_init(boot_info.script);
-    service_start();
+    service_start(&config->options);
     thread_idle();
 }

@@ -1,19 +1,10 @@
 /* From the firmware's memory map to our own page tables and free list. */
 #include "boot/boot.h"
-#include "boot/firmware.h"
-#include "kernel/print.h"
-#include "mm/map.h"
 
 #define FIRMWARE_STACK (128 * KIB) /* UEFI section 2.3.4 */
 
-static u64 ram_end;
 static pte_t *firmware_root;
 static u8 *firmware_stack;
-
-static void add_chunks(u64 start, u64 end)
-{
-    chunks_add(start, end, ram_end);
-}
 
 static void map_image_part(const u8 *start, const u8 *end, u64 flags)
 {
@@ -58,14 +49,11 @@ void boot_set_up_memory(void)
 {
     boot_info.map.bytes += WINDOW;
     for_each_memory_range (range, &boot_info.map, MEMORY_RAM)
-        ram_end = range.end;
+        frame_count = range.end >> PAGE_SHIFT;
     for_each_memory_range (range, &boot_info.map, MEMORY_FREE)
-        add_chunks(range.start, range.end);
-    if (!chunks_free()) {
-        print("the guests' files fill the machine: give it more memory");
-        print("exit %u", EXIT_BAD_INPUT);
-        halt_forever();
-    }
+        chunks_add(range.start, range.end);
+    if (!chunks_free)
+        boot_fail("the guests' files fill the machine: give it more memory");
 
     system_root = arena_page(&system_arena);
     for_each_memory_range (range, &boot_info.map, MEMORY_RAM) {
@@ -81,5 +69,5 @@ void boot_set_up_memory(void)
     make_firmware_root();
     write_cr3(pte_make(window_mfn(system_root), 0));
 
-    memory_map_late_chunks(&boot_info.map, add_chunks);
+    memory_map_late_chunks(&boot_info.map, chunks_add);
 }

@@ -1,6 +1,5 @@
 /* Asking the firmware about the machine: its CPUs, their clock rate and the date. */
 #include "boot/boot.h"
-#include "kernel/print.h"
 
 #define CPUID_HTT BIT(28) /* a socket may hold several CPUs */
 

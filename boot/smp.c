@@ -1,12 +1,8 @@
 /* Starting the other CPUs, one at a time (Intel SDM volume 3, section 9.4.4). */
 #include "boot/boot.h"
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/print.h"
-#include "kernel/pvh/pvh.h"
-#include "mm/map.h"
 
 #define START_TIMEOUT (30 * SECOND) /* a host may stall the machine for a long time */
+#define BAD_CPU(why)  "CPU %u (APIC id %u) " why ": turn it off in the firmware"
 
 /* The end of boot/start16.asm. */
 struct PACKED start_data {
@@ -22,7 +18,6 @@ static u64 tsc_at_start;
 static _Noreturn void set_up_cpu(void)
 {
     cpu_init();
-    pvh_init_cpu();
     apic_init_cpu();
     tsc_at_start = read_tsc();
     __atomic_store_n(&this_cpu()->online, true, __ATOMIC_RELEASE);
@@ -55,17 +50,11 @@ static void start(struct cpu *cpu, struct start_data *data)
     apic_send(cpu, startup);
     if (!wait_until_online(cpu, 200 * MICROSECOND))
         apic_send(cpu, startup);
-
-    const char *problem = NULL;
     if (!wait_until_online(cpu, START_TIMEOUT))
-        problem = "does not start";
-    else if (tsc_at_start < tsc_before || tsc_at_start > read_tsc() + clock_tsc_hz / 10000)
-        problem = "has a time-stamp counter out of step with CPU 0's";
-    if (problem) {
-        print("CPU %u (APIC id %u) %s: turn it off in the firmware", cpu->id, cpu->apic_id,
-              problem);
-        machine_stop(EXIT_BAD_INPUT);
-    }
+        machine_refuse(BAD_CPU("does not start"), cpu->id, cpu->apic_id);
+    if (tsc_at_start < tsc_before || tsc_at_start > read_tsc() + clock_tsc_hz / 10000)
+        machine_refuse(BAD_CPU("has a time-stamp counter out of step with CPU 0's"), cpu->id,
+                       cpu->apic_id);
 }
 
 /* Firmware may hold all low memory until it exits. Nothing of ours uses the first chunk. */
@@ -74,8 +63,8 @@ static u64 find_start_page(void)
     for_each_memory_range (range, &boot_info.map, MEMORY_USABLE)
         if (MAX(range.start, PAGE_SIZE) < MIN(range.end, 640 * KIB))
             return MAX(range.start, PAGE_SIZE);
-    print("the firmware leaves no page below 1 MiB to start CPUs in: turn off all but one");
-    machine_stop(EXIT_BAD_INPUT);
+    machine_refuse(
+        "the firmware leaves no page below 1 MiB to start CPUs in: turn off all but one");
 }
 
 void boot_start_cpus(void)

@@ -1,9 +1,5 @@
 /* Intel SDM volume 3, chapter 11. */
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/trace.h"
-#include "kernel/trap.h"
-#include "mm/map.h"
+#include "kernel/kernel.h"
 
 enum apic_register {
     APIC_PRIORITY = 0x80,
@@ -102,18 +98,12 @@ void apic_init(bool allow_x2apic)
     u64 base = read_msr(MSR_APIC_BASE);
 
     /* Firmware that chose x2APIC mode had a reason, such as ids above 254. */
-    if (!(base & APIC_BASE_X2APIC) && !(allow_x2apic && features.x2apic))
+    features.x2apic = (base & APIC_BASE_X2APIC) || (allow_x2apic && features.x2apic);
+    if (!features.x2apic)
         registers = shared_map_device(base & PTE_ADDRESS);
     apic_init_cpu();
     if (!features.tsc_deadline)
         calibrate_timer();
-}
-
-const char *apic_describe(void)
-{
-    if (features.tsc_deadline)
-        return registers ? "xAPIC TSC-deadline" : "x2APIC TSC-deadline";
-    return registers ? "xAPIC" : "x2APIC";
 }
 
 void apic_send(const struct cpu *to, u32 ipi)

@@ -1,11 +1,11 @@
 /*
+ * What a panic says of the CPU's state.
+ *
  * Frame pointers would slow every path, and unwinding tables would swell the image.
  * So a panic prints each word on the stack that points into the code, with its place,
  * and the launcher picks out the real frames with the tables in thimble.elf.
  */
-#include "kernel/backtrace.h"
 #include "boot/boot.h"
-#include "kernel/print.h"
 
 /* The stack pointer may be the very thing that is wrong. */
 static bool read_word(u64 address, u64 *word)

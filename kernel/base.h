@@ -32,7 +32,7 @@ typedef int64_t i64;
 #define MAX(a, b)           ((a) > (b) ? (a) : (b))
 #define ROUND_DOWN(n, unit) ((n) / (unit) * (unit))
 #define ROUND_UP(n, unit)   ROUND_DOWN((n) + (unit)-1, unit)
-#define PAGES_FOR(bytes)    (((bytes) + PAGE_SIZE - 1) >> PAGE_SHIFT)
+#define PAGES_FOR(bytes)    ((bytes) / PAGE_SIZE + ((bytes) % PAGE_SIZE != 0))
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

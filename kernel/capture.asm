@@ -14,7 +14,7 @@ backtrace_capture:
     push qword [rsp + 32]
     push 0
     push 0
-    push_registers
+    push_all SAVED
     mov rsi, rsp
     mov ecx, REGISTERS_SIZE
     rep movsb

@@ -1,10 +1,8 @@
-/* The guest can change the rings' counters at any time, so each is read once and masked. */
-#include "kernel/console.h"
-#include "kernel/event.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
-#include "kernel/uart.h"
-#include "kernel/vcpu.h"
+/*
+ * Guests' consoles: a ring in the guest's memory for each direction.
+ * The guest can change the rings' counters at any time, so each is read once and masked.
+ */
+#include "kernel/kernel.h"
 
 #define PIECE_SIZE 128  /* printed at one go */
 #define DROP_SIZE  4096 /* dropped at one go */

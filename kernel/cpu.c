@@ -1,5 +1,4 @@
-#include "kernel/cpu.h"
-#include "kernel/trap.h"
+#include "kernel/pvh/pvh.h"
 
 struct cpu cpus[MAX_CPUS];
 unsigned cpu_count;
@@ -131,4 +130,5 @@ void cpu_init(void)
         write_xcr0(features.xsave);
     load_segments(cpu);
     trap_init_cpu(cpu);
+    pvh_init_cpu();
 }

@@ -65,7 +65,7 @@ static inline void write_breakpoints(const u64 *addresses)
 /* Returns NULL, or the name of a feature that Thimble needs and the CPU lacks. */
 const char *cpu_read_features(void);
 
-/* Sets up the calling CPU's registers and descriptor tables. */
+/* Sets up the calling CPU's registers, descriptor tables and, if need be, AMD-V or VT-x. */
 void cpu_init(void);
 
 /* Leaves a vCPU's descriptor tables, which the next root may not map. */

@@ -1,10 +1,5 @@
 /* The life of a domain: its memory is taken, given to its kind to build on, and given back. */
-#include "kernel/domain.h"
-#include "kernel/clock.h"
-#include "kernel/event.h"
-#include "kernel/vcpu.h"
-#include "mm/audit.h"
-#include "mm/isolation.h"
+#include "kernel/kernel.h"
 
 struct domain *domains;
 unsigned domain_count;

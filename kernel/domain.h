@@ -86,7 +86,7 @@ struct guest_kind {
     /* Optional: gives a vCPU that has never run the state described at `argument`. */
     long (*initialise)(struct vcpu *self, struct vcpu *vcpu, u64 argument);
 
-    /* Optional: every use of a frame that the stopped vCPU holds, named to audit_use() or dropped.
+    /* Optional: each use of a frame that the stopped vCPU holds, named to audit_use() or dropped.
      */
     void (*audit)(struct vcpu *vcpu);
     void (*release)(struct vcpu *vcpu);

@@ -107,7 +107,7 @@ from_guest:
         %assign word_at word_at - 8
     %endrep
     mov rax, [rax]
-    push_registers
+    push_all SAVED
     mov rdi, rsp
     call pv_trap
 
@@ -115,12 +115,12 @@ from_guest:
 leave_hypervisor:
     test rax, rax
     jnz .by_iret
-    pop_registers
+    pop_all SAVED
     mov rsp, [rsp + PUSHED_RSP]
     o64 sysret
 .by_iret:
     mov [rsp + at.registers.vector], rax
-    pop_registers
+    pop_all SAVED
     mov rsp, [rsp]
     cmp qword [rsp + entry_field(at.entry.crossing.exit, 0)], 0
     je the_iret
@@ -148,13 +148,13 @@ interrupt:
     cmp byte [rsp + entry_field(at.entry.restricted, 2)], 0
     jne clean_flags
 .in_place:
-    push_registers
+    push_all SAVED
     cld
     if_smap clac
     mov rdi, rsp
     call trap_interrupt
     test al, al
-    pop_registers
+    pop_all SAVED
     jz resume
     mov dword [rsp], VECTOR_SERVED
     jmp from_guest
@@ -211,12 +211,12 @@ from_ring_0:
 .ours:
     pop rax
 in_hypervisor:
-    push_registers
+    push_all SAVED
     cld
     if_smap clac
     mov rdi, rsp
     call trap_in_hypervisor
-    pop_registers
+    pop_all SAVED
     jmp resume
 
 ; rax points to a guest's frame; the stack holds its rax, a vector and an error code.

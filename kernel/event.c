@@ -1,11 +1,11 @@
 /*
+ * Event channels: a guest's interrupts. All of a domain's ports lead to its own vCPUs.
+ *
  * An event climbs three levels, each set atomically and each a reason to stop
  * if it was set already: the port's pending bit, that word's bit in its vCPU's
  * pending_words, and the vCPU's upcall_pending. The guest clears them downwards.
  */
-#include "kernel/event.h"
-#include "kernel/console.h"
-#include "kernel/trace.h"
+#include "kernel/kernel.h"
 
 #define SEARCH_STEP 1024 /* ports between two preemption points */
 

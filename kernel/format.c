@@ -78,37 +78,29 @@ static const char *read_field(const char *text, struct field *field, va_list *li
     return text;
 }
 
-size_t vformat(char *buffer, size_t size, const char *text, va_list arguments)
+size_t vformat(char *buffer, size_t size, const char *text, va_list *list)
 {
     if (!size)
         return 0;
 
     struct output out = {buffer, buffer + size - 1};
     struct field field;
-    va_list list;
 
-    va_copy(list, arguments);
     for (; *text; text++) {
         if (*text != '%') {
             put(&out, *text);
             continue;
         }
-        text = read_field(text + 1, &field, &list);
+        text = read_field(text + 1, &field, list);
         if (!*text)
             break;
-        put_argument(&out, &field, *text, &list);
+        put_argument(&out, &field, *text, list);
     }
-    va_end(list);
     *out.next = '\0';
     return out.next - buffer;
 }
 
 size_t format(char *buffer, size_t size, const char *text, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, text);
-    size_t length = vformat(buffer, size, text, arguments);
-    va_end(arguments);
-    return length;
+    return FORMAT_ARGUMENTS(buffer, size, text);
 }

@@ -1,5 +1,4 @@
-#include "kernel/fpu.h"
-#include "kernel/cpu.h"
+#include "kernel/kernel.h"
 
 enum { XCR0_X87 = 0x01, XCR0_SSE = 0x02, XCR0_AVX = 0x04, XCR0_AVX512 = 0xe0 };
 

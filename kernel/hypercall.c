@@ -1,7 +1,5 @@
 /* The hypercalls that every kind of guest has: their table, and those too small for a file. */
-#include "kernel/console.h"
-#include "kernel/event.h"
-#include "kernel/vcpu.h"
+#include "kernel/kernel.h"
 
 static NOINLINE long version(struct vcpu *self, u32 command, u64 argument)
 {

@@ -1,7 +1,5 @@
-#include "kernel/load.h"
-#include "kernel/trace.h"
-#include "mm/frame.h"
-#include "mm/map.h"
+/* The steps that building a domain has, whatever its kind. */
+#include "kernel/kernel.h"
 
 void load_bytes(const struct domain *domain, u64 address, const u8 *bytes, u64 size)
 {

@@ -12,41 +12,22 @@ section .fixups alloc noexec nowrite align=4
 section .smap_sites alloc noexec nowrite align=4
 section .text
 
-; The lower part of struct registers.
-%macro push_registers 0
-    push r15
-    push r14
-    push r13
-    push r12
-    push r11
-    push r10
-    push r9
-    push r8
-    push rdi
-    push rsi
-    push rbp
-    push rbx
-    push rdx
-    push rcx
-    push rax
+; The lower part of struct registers, from its top down.
+%define SAVED r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbx, rdx, rcx, rax
+
+; `pop_all` undoes `push_all` of the same list.
+%macro push_all 1-*
+    %rep %0
+        push %1
+        %rotate 1
+    %endrep
 %endmacro
 
-%macro pop_registers 0
-    pop rax
-    pop rcx
-    pop rdx
-    pop rbx
-    pop rbp
-    pop rsi
-    pop rdi
-    pop r8
-    pop r9
-    pop r10
-    pop r11
-    pop r12
-    pop r13
-    pop r14
-    pop r15
+%macro pop_all 1-*
+    %rep %0
+        %rotate -1
+        pop %1
+    %endrep
 %endmacro
 
 ; As IF_SMAP in kernel/trap.h.

@@ -5,20 +5,13 @@
 #define UPPER_TABLES  3
 #define SPARE_PAGES   (512 * KIB / PAGE_SIZE)
 #define MAPPING_UNIT  (4 * MIB / PAGE_SIZE)
-#define L2_SPAN       GIB
 #define PAGES_PER_MIB (MIB / PAGE_SIZE)
-
-/* Unlike PAGES_FOR, right for every size. */
-static u64 pages_for(u64 bytes)
-{
-    return bytes / PAGE_SIZE + (bytes % PAGE_SIZE != 0);
-}
 
 static void arrange(struct layout *layout, u64 kernel_end, u64 ramdisk_size, u64 pages)
 {
-    layout->ramdisk = pages_for(kernel_end);
-    layout->p2m = layout->ramdisk + pages_for(ramdisk_size);
-    layout->start_info = layout->p2m + pages_for(pages * sizeof(u64));
+    layout->ramdisk = PAGES_FOR(kernel_end);
+    layout->p2m = layout->ramdisk + PAGES_FOR(ramdisk_size);
+    layout->start_info = layout->p2m + PAGES_FOR(pages * sizeof(u64));
     layout->console = layout->start_info + 1;
     layout->tables = layout->console + 1;
 
@@ -38,7 +31,7 @@ static void arrange(struct layout *layout, u64 kernel_end, u64 ramdisk_size, u64
 const char *plan_layout(struct plan *plan, u64 ramdisk_size, u64 memory)
 {
     struct layout *layout = &plan->layout;
-    u64 room = (L2_SPAN - plan->kernel.virtual_base % L2_SPAN) / PAGE_SIZE;
+    u64 room = (GIB - plan->kernel.virtual_base % GIB) / PAGE_SIZE; /* in its L2 table */
     u64 pages = memory / PAGE_SIZE;
 
     /* More memory has a longer P2M, and the amount that we advise must hold that too. */

@@ -1,12 +1,4 @@
-#include "kernel/print.h"
-#include "boot/firmware.h"
-#include "kernel/apic.h"
-#include "kernel/backtrace.h"
-#include "kernel/clock.h"
-#include "kernel/format.h"
-#include "kernel/thread.h"
-#include "kernel/trace.h"
-#include "kernel/uart.h"
+#include "kernel/kernel.h"
 
 #define LINE_BREAK     "\\\r\n"
 #define LONGEST_ESCAPE 4
@@ -63,11 +55,8 @@ static void put_line(const char *text)
 void print(const char *text, ...)
 {
     char line[PRINT_LINE_SIZE];
-    va_list arguments;
 
-    va_start(arguments, text);
-    vformat(line, sizeof(line), text, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(line, sizeof(line), text);
 
     /* At first there is one CPU. In a panic the others are halted, perhaps with the lock. */
     bool shared = cpus[0].online && !READ_ONCE(panicking);
@@ -184,10 +173,8 @@ void panic(const char *text, ...)
 {
     struct registers registers;
     char cause[256];
-    va_list arguments;
 
     backtrace_capture(&registers);
-    va_start(arguments, text);
-    vformat(cause, sizeof(cause), text, arguments);
+    FORMAT_ARGUMENTS(cause, sizeof(cause), text);
     panic_at(&registers, cause);
 }

@@ -1,5 +1,5 @@
-#include "kernel/runstate.h"
-#include "kernel/clock.h"
+/* Telling a guest how its vCPUs' time was spent, from which it works out stolen time. */
+#include "kernel/kernel.h"
 
 long runstate_get(struct vcpu *self, struct vcpu *vcpu, u64 argument)
 {
@@ -11,7 +11,7 @@ long runstate_get(struct vcpu *self, struct vcpu *vcpu, u64 argument)
 }
 
 /* The address is virtual and may not be mapped just now; then the guest keeps its old copy. */
-static void publish(struct vcpu *self, struct vcpu *vcpu)
+void runstate_publish(struct vcpu *self, struct vcpu *vcpu)
 {
     u64 address = READ_ONCE(vcpu->runstate_address);
     if (!address)
@@ -26,11 +26,6 @@ static void publish(struct vcpu *self, struct vcpu *vcpu)
         COPY_OUT(self, entered_at, entered);
 }
 
-void runstate_publish(struct vcpu *self)
-{
-    publish(self, self);
-}
-
 long runstate_register(struct vcpu *self, struct vcpu *vcpu, u64 argument)
 {
     u64 address;
@@ -38,6 +33,6 @@ long runstate_register(struct vcpu *self, struct vcpu *vcpu, u64 argument)
     if (!COPY_IN(self, address, argument))
         return -E_FAULT;
     WRITE_ONCE(vcpu->runstate_address, address);
-    publish(self, vcpu);
+    runstate_publish(self, vcpu);
     return 0;
 }

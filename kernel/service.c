@@ -1,10 +1,8 @@
-#include "kernel/service.h"
-#include "kernel/clock.h"
-#include "kernel/console.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
-#include "kernel/trace.h"
-#include "mm/map.h"
+/*
+ * The service thread: the only one whose root maps all memory, whatever the
+ * domains' modes. It builds, destroys and restarts domains, and reads input.
+ */
+#include "kernel/kernel.h"
 
 #define INPUT_RETRY    (10 * MILLISECOND) /* while a guest's input ring is full */
 #define SERVICE_WEIGHT 256                /* a guest's default */
@@ -31,7 +29,7 @@ void service_stop(void)
 
 static u64 free_kib(void)
 {
-    return chunks_free() * CHUNK_SIZE / KIB;
+    return chunks_free * CHUNK_SIZE / KIB;
 }
 
 static void check_room(void)
@@ -40,12 +38,11 @@ static void check_room(void)
 
     for_each_domain (domain)
         needed += domain_chunks_needed(domain) * CHUNK_SIZE / KIB;
-    if (needed > free_kib()) {
-        print("the guests need %lu MiB and the machine has %lu MiB free: give it more memory, or "
-              "them less",
-              needed / KIB, free_kib() / KIB);
-        machine_stop(EXIT_BAD_INPUT);
-    }
+    if (needed > free_kib())
+        machine_refuse(
+            "the guests need %lu MiB and the machine has %lu MiB free: give it more memory, or "
+            "them less",
+            needed / KIB, free_kib() / KIB);
 }
 
 static void reap(struct domain *domain)
@@ -117,7 +114,7 @@ static void serve(struct thread *self)
     machine_stop(failed ? EXIT_GUEST_FAILED : EXIT_OK);
 }
 
-void service_init(const struct options *given)
+void service_start(const struct options *given)
 {
     static const struct thread_ops ops = {.main = serve};
     u8 *stack = arena_alloc(&system_arena, STACK_SIZE, STACK_SIZE);
@@ -125,12 +122,10 @@ void service_init(const struct options *given)
     service_options = *given;
     service.mmu.space = &service_space;
     service.mmu.cr3[MODE_KERNEL] = pte_make(window_mfn(system_root), 0);
+    spin_lock(&scheduler_lock);
     sched_add_domain(&service_share, SERVICE_WEIGHT, 0);
     thread_add(&service, &service_share, sched_machine.cpus, sched_machine.cpus);
+    spin_unlock(&scheduler_lock);
     thread_init(&service, &ops, stack + STACK_SIZE - sizeof(struct cpu *));
-}
-
-void service_start(void)
-{
     thread_start(&service);
 }

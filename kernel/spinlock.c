@@ -1,5 +1,4 @@
-#include "kernel/cpu.h"
-#include "mm/tlb.h"
+#include "kernel/kernel.h"
 
 void spin_relax(void)
 {

@@ -3,14 +3,11 @@
 
 global switch_stacks, run_on_stack
 
+%define KEPT rbp, rbx, r12, r13, r14, r15
+
 ; void switch_stacks(u64 *save_rsp, u64 rsp, u64 cr3, struct cpu *cpu)
 switch_stacks:
-    push rbp
-    push rbx
-    push r12
-    push r13
-    push r14
-    push r15
+    push_all KEPT
     mov [rdi], rsp
     mov cr3, rdx
     mov rsp, rsi
@@ -23,12 +20,7 @@ switch_stacks:
     xor r9d, r9d
     xor r10d, r10d
     xor r11d, r11d
-    pop r15
-    pop r14
-    pop r13
-    pop r12
-    pop rbx
-    pop rbp
+    pop_all KEPT
     ret
 
 ; void run_on_stack(void *stack_end, struct cpu *cpu, void (*function)(void))

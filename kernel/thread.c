@@ -1,11 +1,4 @@
-#include "kernel/thread.h"
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/timer.h"
-#include "kernel/trace.h"
-#include "kernel/trap.h"
-#include "mm/isolation.h"
-#include "mm/tlb.h"
+#include "kernel/kernel.h"
 
 #define STACK_CANARY    0x7468696d626c6521 /* in a stack's lowest word */
 #define SAVED_REGISTERS 6                  /* by switch_stacks() */

@@ -1,7 +1,4 @@
-#include "kernel/timer.h"
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/domain.h"
+#include "kernel/kernel.h"
 
 /* An alarm is never put off: an early one costs less than reprogramming each time. */
 static void alarm_by(struct cpu *cpu, i64 deadline)

@@ -1,8 +1,5 @@
-#include "kernel/trace.h"
 #include "hypercalls.h"
-#include "kernel/clock.h"
-#include "kernel/print.h"
-#include "mm/map.h"
+#include "kernel/kernel.h"
 
 #define CHUNK_RECORDS (CHUNK_SIZE / sizeof(struct trace_record))
 #define LINE_FILL     600 /* a line of data ends with the record that passes this */
@@ -30,10 +27,9 @@ void trace_init(const struct options *options)
     chunks_per_log = ROUND_UP(capacity, CHUNK_RECORDS) / CHUNK_RECORDS;
 
     /* The spare chunks are for page tables, and for the rest of starting up. */
-    if ((domain_count + 1) * chunks_per_log + 4 > chunks_free()) {
-        print("the trace does not fit: give the machine more memory, or lower trace-records");
-        machine_stop(EXIT_BAD_INPUT);
-    }
+    if ((domain_count + 1) * chunks_per_log + 4 > chunks_free)
+        machine_refuse(
+            "the trace does not fit: give the machine more memory, or lower trace-records");
     for (unsigned owner = 0; owner <= domain_count; owner++) {
         logs[owner].chunks = shared_alloc(chunks_per_log * sizeof(void *), 8);
         for (u64 i = 0; i < chunks_per_log; i++)

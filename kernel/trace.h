@@ -73,4 +73,7 @@ static inline struct trace_record *trace_begin(enum trace_kind kind, u32 detail)
     return unlikely(tracing) ? trace_add(kind, detail, -1) : NULL;
 }
 
+#define trace_hypercall(number)                                                                    \
+    (unlikely(tracing_hypercalls) ? trace_add(TRACE_HYPERCALL, MIN(number, UINT32_MAX), -1) : NULL)
+
 void trace_end(struct trace_record *span);

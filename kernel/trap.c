@@ -1,13 +1,4 @@
-#include "kernel/trap.h"
-#include "kernel/apic.h"
-#include "kernel/format.h"
-#include "kernel/print.h"
-#include "kernel/service.h"
-#include "kernel/thread.h"
-#include "kernel/timer.h"
-#include "kernel/trace.h"
-#include "mm/table.h"
-#include "mm/tlb.h"
+#include "kernel/kernel.h"
 
 #define STUB_SIZE 16 /* of each vector's stub; each SYSCALL stub takes two */
 

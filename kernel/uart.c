@@ -1,5 +1,4 @@
-#include "kernel/uart.h"
-#include "kernel/x86.h"
+#include "kernel/kernel.h"
 
 enum {
     UART_DATA = 0x3f8,

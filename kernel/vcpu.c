@@ -1,12 +1,4 @@
-#include "kernel/vcpu.h"
-#include "kernel/clock.h"
-#include "kernel/event.h"
-#include "kernel/format.h"
-#include "kernel/print.h"
-#include "kernel/runstate.h"
-#include "kernel/service.h"
-#include "kernel/trace.h"
-#include "mm/frame.h"
+#include "kernel/kernel.h"
 
 void vcpu_owe(struct vcpu *vcpu, enum debt debt)
 {
@@ -45,13 +37,10 @@ void *vcpu_make_thread(struct vcpu *vcpu, const struct thread_ops *ops, size_t c
 void vcpu_crash(struct vcpu *self, const char *text, ...)
 {
     char reason[160];
-    va_list arguments;
 
     if (!domain_end(self->domain, ENDING_CRASH))
         return;
-    va_start(arguments, text);
-    vformat(reason, sizeof(reason), text, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(reason, sizeof(reason), text);
     print("%s crashed on vCPU %u, in %s mode: %s", self->domain->name, self->id,
           self->thread.mmu.mode == MODE_USER ? "user" : "kernel", reason);
     trap_print_registers(self->context);
@@ -78,13 +67,6 @@ void vcpu_take_down(struct vcpu *vcpu)
     domain_end(vcpu->domain, ENDING_POWEROFF);
 }
 
-static _Noreturn void stop(struct vcpu *self)
-{
-    if (!__atomic_sub_fetch(&self->domain->live_vcpus, 1, __ATOMIC_SEQ_CST))
-        service_wake();
-    thread_exit();
-}
-
 u32 vcpu_settle_events(struct vcpu *self)
 {
     u32 debts = __atomic_fetch_and(&self->debts, ~(DEBT_TIMER | DEBT_CONSOLE), __ATOMIC_SEQ_CST);
@@ -101,9 +83,12 @@ void vcpu_settle(struct vcpu *self)
     while (vcpu_has_work(self, this_cpu())) {
         u32 debts = vcpu_settle_events(self);
 
-        if (debts & DEBT_STOP)
-            stop(self);
-        else if ((debts & DEBT_DOWN) || (READ_ONCE(self->debts) & DEBT_PAUSE))
+        if (debts & DEBT_STOP) {
+            if (!__atomic_sub_fetch(&self->domain->live_vcpus, 1, __ATOMIC_SEQ_CST))
+                service_wake();
+            thread_exit();
+        }
+        if ((debts & DEBT_DOWN) || (READ_ONCE(self->debts) & DEBT_PAUSE))
             thread_sleep(RUN_OFFLINE);
         else if (READ_ONCE(this_cpu()->reschedule))
             thread_preempt();

@@ -8,6 +8,7 @@ void vcpu_reset(struct vcpu *vcpu, struct domain *domain);
 
 /* Gives the vCPU a stack, and returns its zeroed context, which lies at the top. */
 void *vcpu_make_thread(struct vcpu *vcpu, const struct thread_ops *ops, size_t context_size);
+#define CONTEXT_OF(its_thread) (CONTAINER_OF(its_thread, struct vcpu, thread)->context)
 
 /* Ends the caller's domain, showing the reason and its registers. */
 void vcpu_crash(struct vcpu *self, const char *text, ...) PRINTF(2, 3);

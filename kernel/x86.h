@@ -107,13 +107,7 @@ static inline bool is_canonical(u64 address)
     return (u64)((i64)(address << 16) >> 16) == address;
 }
 
-static inline u64 read_flags(void)
-{
-    u64 flags;
-
-    __asm__ volatile("pushf; pop %0" : "=r"(flags));
-    return flags;
-}
+#define read_flags() __builtin_ia32_readeflags_u64()
 
 #define DEFINE_REGISTER(name)                                                                      \
     static inline u64 read_##name(void)                                                            \

@@ -1,10 +1,10 @@
 #include "mm/chunk.h"
 
 struct arena system_arena;
+u64 chunks_free;
 
 static chunk_t *links; /* by chunk: the next one in its list */
 static chunk_t free_list;
-static u64 free_count;
 
 _Static_assert(RAM_LIMIT / CHUNK_SIZE * sizeof(chunk_t) <= CHUNK_SIZE, "the links fit one chunk");
 
@@ -14,26 +14,21 @@ static void push(chunk_t *list, chunk_t chunk)
     *list = chunk;
 }
 
-void chunks_add(u64 start, u64 end, u64 ram_end)
+void chunks_add(u64 start, u64 end)
 {
     chunk_t first = ROUND_UP(MAX(start, 1), CHUNK_SIZE) / CHUNK_SIZE;
 
     for (chunk_t chunk = end / CHUNK_SIZE; chunk-- > first;) {
         if (links) {
             push(&free_list, chunk);
-            free_count++;
+            chunks_free++;
         } else {
             system_arena.next = chunk * CHUNK_SIZE;
             system_arena.end = system_arena.next + CHUNK_SIZE;
             memset(hw_memory + system_arena.next, 0, CHUNK_SIZE);
-            links = arena_alloc(&system_arena, ram_end / CHUNK_SIZE * sizeof(chunk_t), 8);
+            links = arena_alloc(&system_arena, frame_count / CHUNK_FRAMES * sizeof(chunk_t), 8);
         }
     }
-}
-
-u64 chunks_free(void)
-{
-    return free_count;
 }
 
 chunk_t chunk_after(chunk_t chunk)
@@ -47,7 +42,7 @@ chunk_t arena_take_chunk(struct arena *arena)
 
     ASSERT(links && chunk);
     free_list = links[chunk];
-    free_count--;
+    chunks_free--;
     push(&arena->chunks, chunk);
     for (u64 done = 0; done < CHUNK_SIZE; done += CHUNK_SIZE / 8) {
         memset(hw_memory + chunk * CHUNK_SIZE + done, 0, CHUNK_SIZE / 8);
@@ -75,7 +70,7 @@ void arena_free(struct arena *arena)
         chunk_t chunk = arena->chunks;
         arena->chunks = links[chunk];
         push(&free_list, chunk);
-        free_count++;
+        chunks_free++;
         hw_preempt_point();
     }
     *arena = (struct arena){0};

@@ -21,9 +21,10 @@ struct arena {
 /* Lasts for ever. Reachable only where all memory is mapped. */
 extern struct arena system_arena;
 
-/* Makes a range of free RAM available. `ram_end` is the end of all RAM. */
-void chunks_add(u64 start, u64 end, u64 ram_end);
-u64 chunks_free(void);
+extern u64 chunks_free; /* how many */
+
+/* Makes a range of free RAM available. `frame_count` must be set. */
+void chunks_add(u64 start, u64 end);
 chunk_t chunk_after(chunk_t chunk);
 
 /* Both give zeroed memory. The caller has made sure that there is enough. */

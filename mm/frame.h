@@ -9,7 +9,6 @@
  */
 #pragma once
 
-#include "mm/space.h"
 #include "mm/tlb.h"
 
 enum frame_type { FRAME_DATA, FRAME_L1, FRAME_L2, FRAME_L3, FRAME_L4, FRAME_DESCRIPTORS };
@@ -21,8 +20,6 @@ struct frame {
     bool pinned;
     u64 released; /* the owner's clock when `users` last fell to 0 */
 };
-
-extern mfn_t frame_count;
 
 /* The guest chose mfn; trust none of it. */
 static inline struct frame *frame_owned(const struct space *space, mfn_t mfn)

@@ -14,6 +14,8 @@ void hw_send_flush(u64 cpus);
 /* Called between the steps of long work. The caller may resume on another CPU. */
 void hw_preempt_point(void);
 
+extern mfn_t frame_count; /* up to the end of RAM */
+
 #if __STDC_HOSTED__
 
 extern u8 *hw_memory;

@@ -63,7 +63,6 @@ void map_frame_tables(u64 start, u64 end)
 {
     mfn_t first = start >> PAGE_SHIFT, last = end >> PAGE_SHIFT;
 
-    frame_count = MAX(frame_count, last);
     back((u64)&hw_frames[first], (u64)&hw_frames[last]);
     back(M2P_WRITABLE + first * sizeof(u64), M2P_WRITABLE + last * sizeof(u64));
     for (u64 at = ROUND_DOWN(first * sizeof(u64), PAGE_SIZE); at < last * sizeof(u64);

@@ -41,11 +41,8 @@ void console_write(const char *text, size_t length)
 void print(const char *text, ...)
 {
     char buffer[PRINT_MAX];
-    va_list arguments;
 
-    va_start(arguments, text);
-    size_t length = vformat(buffer, sizeof(buffer), text, arguments);
-    va_end(arguments);
+    size_t length = FORMAT_ARGUMENTS(buffer, sizeof(buffer), text);
     console_write(buffer, length);
 }
 

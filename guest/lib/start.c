@@ -47,11 +47,8 @@ void require_pvh(void)
 void panic(const char *text, ...)
 {
     char message[PRINT_MAX];
-    va_list arguments;
 
-    va_start(arguments, text);
-    vformat(message, sizeof(message), text, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof(message), text);
     print("panic: %s\n", message);
     shutdown(SHUTDOWN_CRASH);
 }

@@ -1,7 +1,5 @@
 /* Matching a command's words to its usage. Values have the syntax and limits of thimble.cfg. */
-#include "kernel/format.h"
 #include "kernel/monitor/command.h"
-#include "kernel/service.h"
 
 struct arguments given;
 

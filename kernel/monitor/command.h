@@ -6,7 +6,7 @@
 #pragma once
 
 #include "boot/config_reader.h"
-#include "kernel/domain.h"
+#include "kernel/kernel.h"
 
 #define LINE_SIZE 256
 

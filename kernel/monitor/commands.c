@@ -1,8 +1,5 @@
 /* The table of commands, and the way from a line to one of them. */
 #include "kernel/monitor/command.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
-#include "kernel/service.h"
 
 #define MAX_WORDS   12
 #define SHARE_USAGE "[-d GUEST] [-w WEIGHT] [-c CAP]"

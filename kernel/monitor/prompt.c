@@ -1,7 +1,5 @@
 /* A command as it is typed on the serial line. */
 #include "kernel/monitor/command.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
 
 #define ESCAPE_KEY 0x1d /* Ctrl-] */
 #define DELETE_KEY 0x7f

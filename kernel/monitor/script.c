@@ -2,11 +2,7 @@
  * The monitor's script. It is checked whole before any guest is built, and runs
  * up to its first sleep before any guest does, so its timing owes nothing to the host.
  */
-#include "kernel/clock.h"
 #include "kernel/monitor/command.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
-#include "kernel/service.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

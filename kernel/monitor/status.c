@@ -1,9 +1,5 @@
 /* The commands that show guests and the scheduler. Each table is of one moment. */
-#include "kernel/clock.h"
-#include "kernel/format.h"
 #include "kernel/monitor/command.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
 
 #define CPUS_TEXT_SIZE (2 * MAX_CPUS)
 
@@ -96,8 +92,7 @@ void command_list(void)
     copy_views();
     print("%-20s %3s %8s %5s %-8s %9s %6s %4s", "NAME", "ID", "MEM(MiB)", "VCPUS", "STATE",
           "TIME(ms)", "WEIGHT", "CAP");
-    for_each_given_domain(domain)
-    {
+    for_each_given_domain (domain) {
         u64 time = 0;
 
         for_each_vcpu (vcpu, domain)
@@ -114,8 +109,7 @@ void command_vcpu_list(void)
 
     copy_views();
     print("%-20s %4s %3s %-8s %9s  %s", "NAME", "VCPU", "CPU", "STATE", "TIME(ms)", "HARD / SOFT");
-    for_each_given_domain(domain)
-    {
+    for_each_given_domain (domain) {
         for_each_vcpu (vcpu, domain) {
             const struct sched_unit *unit = READ_ONCE(vcpu->thread.unit);
 

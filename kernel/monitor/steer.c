@@ -1,10 +1,5 @@
 /* The commands that change something. */
-#include "kernel/clock.h"
-#include "kernel/console.h"
 #include "kernel/monitor/command.h"
-#include "kernel/monitor/monitor.h"
-#include "kernel/print.h"
-#include "kernel/service.h"
 
 void command_console(void)
 {
@@ -41,8 +36,7 @@ void monitor_warn_of_ignored(const struct domain *domain)
 
 void command_share(void)
 {
-    for_each_given_domain(domain)
-    {
+    for_each_given_domain (domain) {
         struct sched_domain *share = &domain->share;
 
         spin_lock(&scheduler_lock);

@@ -5,10 +5,7 @@
  * validated and stays so. But a guest may hang one table in every slot of the next,
  * and so map 2^36 pages with four: the work and the output are both bounded.
  */
-#include "kernel/clock.h"
 #include "kernel/monitor/command.h"
-#include "kernel/print.h"
-#include "mm/frame.h"
 
 #define LOCK_PATIENCE (5 * SECOND)
 #define MAX_TABLES    16384 /* enough to map 32 GiB */

@@ -1,5 +1,4 @@
 #include "kernel/pv/access.h"
-#include "mm/table.h"
 
 static bool copy(void *to, const void *from, size_t size)
 {

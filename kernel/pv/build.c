@@ -1,9 +1,5 @@
 /* A PV guest's start of day: its first page tables, and what it is told. */
-#include "kernel/event.h"
-#include "kernel/format.h"
-#include "kernel/load.h"
 #include "kernel/pv/pv.h"
-#include "mm/frame.h"
 
 static u64 address_of(const struct plan *plan, u64 page)
 {

@@ -1,35 +1,28 @@
 /* A PV vCPU as a thread: its making, its switching and its end. */
 #include "kernel/pv/access.h"
-#include "kernel/runstate.h"
-#include "mm/audit.h"
 
 _Noreturn void return_to_guest(struct registers *registers, struct iret_words *frame);
 
-static struct pv_vcpu *pv_of(struct thread *thread)
-{
-    return CONTAINER_OF(thread, struct vcpu, thread)->context;
-}
-
 static void run(struct thread *thread)
 {
-    struct pv_vcpu *pv = pv_of(thread);
+    struct pv_vcpu *pv = CONTEXT_OF(thread);
 
     return_to_guest(&pv->registers, pv_leave(pv));
 }
 
 static void save(struct thread *thread)
 {
-    struct pv_vcpu *pv = pv_of(thread);
+    struct pv_vcpu *pv = CONTEXT_OF(thread);
 
     if (mmu_on_kernel_root(&thread->mmu))
-        runstate_publish(pv->vcpu);
+        runstate_publish(pv->vcpu, pv->vcpu);
     pv_state_save(pv);
     pv_segments_save(pv);
 }
 
 static void restore(struct thread *thread)
 {
-    struct pv_vcpu *pv = pv_of(thread);
+    struct pv_vcpu *pv = CONTEXT_OF(thread);
     struct cpu *cpu = this_cpu();
 
     cpu->entry->cpu = cpu;
@@ -39,7 +32,7 @@ static void restore(struct thread *thread)
     cpu->entry->restricted = thread->mmu.space->isolation.restricted;
     pv_segments_restore(pv);
     pv_state_restore(pv);
-    runstate_publish(pv->vcpu);
+    runstate_publish(pv->vcpu, pv->vcpu);
 }
 
 struct pv_vcpu *pv_create(struct vcpu *vcpu, pte_t *root)

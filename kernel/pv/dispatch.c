@@ -1,6 +1,5 @@
 /* From kernel/entry.asm to whatever deals with a guest's trap. */
 #include "kernel/pv/access.h"
-#include "kernel/trace.h"
 
 #define GP_FROM_IDT 2 /* in the error code */
 
@@ -67,32 +66,18 @@ static inline void hypercall(struct pv_vcpu *pv)
     pv_finish_flush(pv);
 }
 
-static inline void hypercall_or_iret(struct pv_vcpu *pv)
+static void call_from_kernel(struct pv_vcpu *pv)
 {
+    struct trace_record *span = trace_hypercall(pv->registers.rax);
+
     if (pv->registers.rax == HC_IRET) {
         pv_mmu(pv)->count.hypercalls++;
         pv_iret(pv);
     } else {
         hypercall(pv);
     }
-}
-
-static NOINLINE void traced_hypercall(struct pv_vcpu *pv)
-{
-    struct trace_record *span = trace_begin(TRACE_HYPERCALL, MIN(pv->registers.rax, UINT32_MAX));
-
-    hypercall_or_iret(pv);
-    trace_end(span);
-}
-
-static void syscall64(struct pv_vcpu *pv)
-{
-    if (pv_in_user_mode(pv))
-        system_call(pv, &pv->syscall);
-    else if (unlikely(tracing_hypercalls))
-        traced_hypercall(pv);
-    else
-        hypercall_or_iret(pv);
+    if (unlikely(span))
+        trace_end(span);
 }
 
 static NOINLINE void other_trap(struct pv_vcpu *pv)
@@ -101,7 +86,10 @@ static NOINLINE void other_trap(struct pv_vcpu *pv)
 
     switch (vector) {
     case VECTOR_SYSCALL:
-        syscall64(pv);
+        if (pv_in_user_mode(pv))
+            system_call(pv, &pv->syscall);
+        else
+            call_from_kernel(pv);
         return;
     case VECTOR_SYSCALL32:
         system_call(pv, &pv->syscall32);

@@ -1,7 +1,5 @@
 /* The hypercalls on page tables. They read the guest's requests; mm/ judges them. */
 #include "kernel/pv/access.h"
-#include "mm/frame.h"
-#include "mm/table.h"
 
 #define BATCH_STEP 32 /* requests between two preemption points */
 #define TINY_BATCH 3  /* needs none, however a multicall repeats it */

@@ -4,11 +4,8 @@
  */
 #pragma once
 
-#include "kernel/fpu.h"
+#include "kernel/kernel.h"
 #include "kernel/pv/decode.h"
-#include "kernel/vcpu.h"
-#include "mm/isolation.h"
-#include "mm/tlb.h"
 
 #define GDT_FRAMES (GUEST_GDT_ENTRIES / TABLE_ENTRIES)
 #define LDT_FRAMES (GUEST_LDT_ENTRIES / TABLE_ENTRIES)

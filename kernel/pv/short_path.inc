@@ -28,7 +28,7 @@ syscall64:
     push rcx
     sub rsp, 16
     mov rax, [rax]
-    push_registers
+    push_all SAVED
     mov rdi, rsp
     call pv_short_hypercall
     jmp leave_hypervisor

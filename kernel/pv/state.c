@@ -2,6 +2,7 @@
 #include "kernel/pv/pv.h"
 
 #define DR7_ENABLED  0xffUL
+#define DR7_READS    0x22220000UL /* each without the bit below it watches a port */
 #define DR7_WRITABLE 0xffff03ffUL /* not GD, which would trap our own accesses */
 
 void pv_state_init(struct pv_vcpu *pv)
@@ -41,14 +42,6 @@ static void load_debug_registers(const struct pv_vcpu *pv)
     write_dr7(pv->dr[7]);
 }
 
-static bool watches_ports(u64 dr7)
-{
-    for (unsigned i = 0; i < 4; i++)
-        if ((dr7 >> (16 + 4 * i) & 3) == 2)
-            return true;
-    return false;
-}
-
 long pv_set_debug_register(struct pv_vcpu *pv, u64 number, u64 value)
 {
     bool was_enabled = pv->dr[7] & DR7_ENABLED;
@@ -59,7 +52,7 @@ long pv_set_debug_register(struct pv_vcpu *pv, u64 number, u64 value)
     } else if (number == 6 && value <= UINT32_MAX) {
         value = DR6_CLEAR | (value & DR6_CAUSES);
     } else if (number == 7 && value <= UINT32_MAX) {
-        if ((value & DR7_GD) || watches_ports(value))
+        if ((value & DR7_GD) || (value & ~(value << 1) & DR7_READS))
             return -E_PERM;
         value = DR7_CLEAR | (value & DR7_WRITABLE);
     } else {

@@ -2,7 +2,6 @@
  * A guest's local APIC (Intel SDM volume 3, section 11.12). It is always in x2APIC mode, so no
  * store to memory has to be decoded, and its timer takes only deadlines. Its ID is the vCPU's.
  */
-#include "kernel/clock.h"
 #include "kernel/pvh/pvh.h"
 
 enum {

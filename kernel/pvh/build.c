@@ -1,9 +1,5 @@
 /* A PVH guest's start of day: its nested page tables, and what it is told. */
-#include "kernel/format.h"
-#include "kernel/load.h"
 #include "kernel/pvh/pvh.h"
-#include "kernel/service.h"
-#include "mm/map.h"
 
 #define AMD_CHIPSET 0xfed80000UL /* from 6.16 on, Linux reads this page on any Zen */
 

@@ -1,11 +1,5 @@
 /* A PVH vCPU as a thread: its making, its switching, and the loop that runs it. */
 #include "kernel/pvh/pvh.h"
-#include "kernel/runstate.h"
-
-static struct pvh_vcpu *pvh_of(struct thread *thread)
-{
-    return CONTAINER_OF(thread, struct vcpu, thread)->context;
-}
 
 /* As after INIT and a start-up IPI (Intel SDM volume 3, section 10.1.1), or as PVH boots. */
 static void reset(struct pvh_vcpu *pvh, u32 start)
@@ -54,7 +48,7 @@ static void offer_interrupt(struct pvh_vcpu *pvh)
 /* Whoever gives the vCPU work interrupts its CPU afterwards, which ends or forestalls an entry. */
 static void run(struct thread *thread)
 {
-    struct pvh_vcpu *pvh = pvh_of(thread);
+    struct pvh_vcpu *pvh = CONTEXT_OF(thread);
 
     for (;;) {
         vcpu_settle(pvh->vcpu);
@@ -68,9 +62,9 @@ static void run(struct thread *thread)
 
 static void save(struct thread *thread)
 {
-    struct pvh_vcpu *pvh = pvh_of(thread);
+    struct pvh_vcpu *pvh = CONTEXT_OF(thread);
 
-    runstate_publish(pvh->vcpu);
+    runstate_publish(pvh->vcpu, pvh->vcpu);
     pvh_backend->unload(pvh);
     write_dr6(DR6_CLEAR); /* as a PV guest expects it */
     fpu_save(&pvh->fpu);
@@ -82,13 +76,13 @@ static void save(struct thread *thread)
 
 static void restore(struct thread *thread)
 {
-    struct pvh_vcpu *pvh = pvh_of(thread);
+    struct pvh_vcpu *pvh = CONTEXT_OF(thread);
 
     this_cpu()->entry->cpu = this_cpu();
     write_breakpoints(pvh->dr);
     fpu_restore(&pvh->fpu);
     pvh_backend->load(pvh);
-    runstate_publish(pvh->vcpu);
+    runstate_publish(pvh->vcpu, pvh->vcpu);
 }
 
 void pvh_create(struct vcpu *vcpu, struct pvh_machine *machine, mfn_t root)

@@ -8,16 +8,16 @@ global svm_enter, vmx_enter, vmx_exit
 
 ; rdi is the guest's struct registers, in whose `vector` our own stack waits. Flags are kept.
 %macro take_guest_registers 0
-    push_registers
+    push_all SAVED
     mov [rdi + at.registers.vector], rsp
     mov rsp, rdi
-    pop_registers
+    pop_all SAVED
 %endmacro
 
 %macro take_own_registers 0
-    push_registers
+    push_all SAVED
     mov rsp, [rsp + at.registers.vector]
-    pop_registers
+    pop_all SAVED
 %endmacro
 
 ; void svm_enter(struct registers *, u64 host_state), with the VMCB's address in the guest's rax.

@@ -1,5 +1,4 @@
 /* From an exit to whatever deals with it. */
-#include "kernel/print.h"
 #include "kernel/pvh/pvh.h"
 
 #define EFER_WRITABLE (EFER_SCE | EFER_LME | EFER_NXE)

@@ -1,9 +1,5 @@
 /* The hypercalls and MSRs that only PVH guests have, of Xen's interface and of KVM's. */
-#include "kernel/clock.h"
-#include "kernel/event.h"
 #include "kernel/pvh/pvh.h"
-#include "kernel/trace.h"
-#include "mm/frame.h"
 
 /* Rather than change the nested tables, we move: so no other vCPU may be using the old page. */
 static long place_shared_info(struct vcpu *self, u64 argument)
@@ -53,8 +49,7 @@ static long parameter_op(struct pvh_vcpu *pvh, u32 command, u64 argument)
     return command == HVM_SET || COPY_OUT(pvh->vcpu, argument, request) ? 0 : -E_FAULT;
 }
 
-/* Xen's calls stay on KVM's interface too, unannounced: none that KVM announces has their numbers.
- */
+/* Xen's calls stay on KVM's interface, unannounced: none that KVM announces has their numbers. */
 static long call(struct pvh_vcpu *pvh, const struct registers *r)
 {
     bool kvm = pvh->vcpu->domain->interface == INTERFACE_KVM;
@@ -77,8 +72,7 @@ long pvh_hypercall(struct pvh_vcpu *pvh)
         return -E_PERM;
     pvh->vcpu->thread.mmu.count.hypercalls++;
 
-    struct trace_record *span =
-        tracing_hypercalls ? trace_begin(TRACE_HYPERCALL, MIN(r->rax, UINT32_MAX)) : NULL;
+    struct trace_record *span = trace_hypercall(r->rax);
     long result = call(pvh, r);
     trace_end(span);
     return result;
@@ -94,8 +88,8 @@ static bool put(const struct domain *domain, u64 address, const void *bytes, siz
 
 static bool fill_hypercall_page(const struct domain *domain, u64 address)
 {
-    u8 code[] = {0xb8, 0, 0, 0, 0, 0x0f, 0x01, pvh_backend->call_byte,
-                 0xc3}; /* mov eax, N; ...; ret */
+    /* mov eax, N; vmcall or vmmcall; ret */
+    u8 code[] = {0xb8, 0, 0, 0, 0, 0x0f, 0x01, pvh_backend->call_byte, 0xc3};
     bool good = address % PAGE_SIZE == 0;
 
     for (; good && code[1] < PAGE_SIZE / 32; code[1]++)

@@ -2,22 +2,9 @@
  * A PVH guest's ports: ACPI's two, and on KVM's interface a 16550 that stands for the console's
  * rings. It has no interrupt line, and sends at once. Other ports read as all ones.
  */
-#include "kernel/console.h"
 #include "kernel/pvh/pvh.h"
 
-enum {
-    DATA,
-    INTERRUPTS,
-    IDENTITY,
-    FORMAT,
-    MODEM,
-    STATUS,
-    MODEM_STATUS,
-    SCRATCH,
-    DIVISOR,
-    NOWHERE = -1
-};
-
+enum { NOWHERE = -1, DATA, INTERRUPTS, IDENTITY, FORMAT, MODEM, STATUS, MODEM_STATUS, SCRATCH };
 enum { WANTS_INPUT = 0x01, WANTS_ROOM = 0x02, ALL_INTERRUPTS = 0x0f, SHOWS_DIVISOR = 0x80 };
 enum { SAYS_NOTHING = 0xc1, SAYS_ROOM = 0xc2, SAYS_INPUT = 0xc4 }; /* each also that it has FIFOs */
 enum { STATUS_IDLE = 0x60, MODEM_READY = 0xb0 };
@@ -29,7 +16,7 @@ static int serial_register(const struct pvh_vcpu *pvh, u16 port)
     if (number > SCRATCH || pvh->vcpu->domain->interface != INTERFACE_KVM)
         return NOWHERE;
     if (number <= INTERRUPTS && (pvh->machine->serial[FORMAT] & SHOWS_DIVISOR))
-        number += DIVISOR;
+        number += SCRATCH + 1; /* the divisor is kept after the eight */
     return (int)number;
 }
 

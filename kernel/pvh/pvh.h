@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "kernel/fpu.h"
+#include "kernel/kernel.h"
 #include "kernel/pvh/abi.h"
-#include "kernel/vcpu.h"
 
 /* An event to inject, as both vendors encode it. */
 #define INJECT_EXCEPTION  (3 << 8)

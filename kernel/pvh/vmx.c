@@ -1,5 +1,4 @@
 /* The VT-x back end. Intel SDM volume 3, chapters 25 to 29 and appendices A to C. */
-#include "kernel/clock.h"
 #include "kernel/pvh/pvh.h"
 #include "kernel/pvh/vmcs.h"
 

@@ -1,6 +1,5 @@
 /* How a PVH vCPU waits for a lock or an interrupt: halting, KVM's kick, and pause loops. */
 #include "kernel/pvh/pvh.h"
-#include "kernel/trace.h"
 
 static bool is_awake(struct pvh_vcpu *pvh, bool interruptible)
 {

@@ -1,7 +1,6 @@
 /* No table is read past its own length, and the wiring is the MADT's or that of a usual PC. */
 #define _GNU_SOURCE
 #include "boot/acpi.h"
-#include "kernel/uart.h"
 #include "test/fuzz/fuzz.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The folder is found without reading outside a node or writing outside the buffer. */
-#include "boot/device_path.h"
+#include "boot/efi.h"
 #include "test/fuzz/fuzz.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The firmware's memory map and device paths, sound and faulty. */
-#include "boot/device_path.h"
+#include "boot/efi.h"
 #include "boot/memory_map.h"
 #include "mm/chunk.h"
 #include "test/host/support.h"

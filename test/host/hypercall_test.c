@@ -1,5 +1,4 @@
 /* Hypercalls with bad pointers, numbers and lengths. */
-#include "kernel/event.h"
 #include "test/host/pv_machine.h"
 
 /* A call with one pointer to input, and the size of that input. */

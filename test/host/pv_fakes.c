@@ -1,10 +1,4 @@
 /* The rest of the hypervisor, as a machine with one thread, no timers and no serial line has it. */
-#include "kernel/apic.h"
-#include "kernel/clock.h"
-#include "kernel/console.h"
-#include "kernel/print.h"
-#include "kernel/service.h"
-#include "kernel/trace.h"
 #include "test/host/pv_machine.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

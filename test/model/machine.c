@@ -36,7 +36,7 @@ void machine_init(void)
     ASSERT(hw_memory != MAP_FAILED);
     machine.has_pcid = machine.has_invpcid = true;
     frame_count = MACHINE_FRAMES;
-    chunks_add(0, RAM_SIZE, RAM_SIZE);
+    chunks_add(0, RAM_SIZE);
     system_root = arena_page(&system_arena);
     map_range(system_root, &system_arena, WINDOW, 0, RAM_SIZE, PTE_READ_WRITE);
     map_frame_tables(0, RAM_SIZE);

@@ -1,7 +1,5 @@
 /* Intel's 82093AA data sheet, section 3.2. */
-#include "kernel/io_apic.h"
-#include "kernel/trap.h"
-#include "mm/map.h"
+#include "boot/boot.h"
 
 enum { SELECT = 0, DATA = 4 };                   /* the two words through which all is reached */
 enum { REGISTER_VERSION = 1, FIRST_ROUTE = 16 }; /* each input's route takes two registers */
