@@ -1,7 +1,7 @@
 """Linux as a PVH guest on VT-x, which Bochs emulates."""
 
 from modes import BOCHS
-from pvh_linux import ON_KVM, PVH, PvhLinuxTest
+from pvh_linux import PVH, PvhLinuxTest
 
 SLOWLY = [*BOCHS, "--timeout", 3000]
 

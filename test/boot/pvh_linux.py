@@ -15,7 +15,8 @@ class PvhLinuxTest(BootTest):
         shell = Session(self, ["linux", "sleeper", "-s", "linux.vcpus=2",
                                "-s", "sleeper.extra=wakeups=20000 sleep_us=200000", *arguments])
         shell.expect("/ # ")
-        shell.type("taskset 2 echo $((6 * 7)) on $(tty) with $(nproc) vCPUs; dmesg; echo $((9 * 9))\n")
+        shell.type("taskset 2 echo $((6 * 7)) on $(tty) with $(nproc) vCPUs; "
+                   "dmesg; echo $((9 * 9))\n")
         shell.expect(f"42 on /dev/{console} with 2 vCPUs")
         log = shell.expect(r"(?s)Linux version .*linux\| 81")[0]
         self.assertNotRegex(log, BACKTRACE)

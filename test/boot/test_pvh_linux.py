@@ -29,4 +29,5 @@ class AmdTest(PvhLinuxTest):
             with self.subTest(model):
                 result = self.run_thimble("hello", "-s", "type=pvh", *TCG, "--cpu-model", model,
                                           status=2)
-                self.assertRegex(result.err, "hello is a PVH guest.*nested virtualisation.*nested=1")
+                self.assertRegex(result.err,
+                                 "hello is a PVH guest.*nested virtualisation.*nested=1")

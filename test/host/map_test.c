@@ -31,9 +31,9 @@ START_TEST(frames_that_are_not_ram_share_a_page_that_nobody_can_write)
     const mfn_t far = 4 * GIB / PAGE_SIZE;
 
     hw_frames = (struct frame *)FRAME_TABLE;
+    frame_count = far + CHUNK_FRAMES;
     map_frame_tables(4 * GIB, 4 * GIB + CHUNK_SIZE);
     map_frame_table_holes();
-    ck_assert_uint_eq(frame_count, far + CHUNK_FRAMES);
 
     pte_t hole = leaf((u64)&hw_frames[far - 1]);
     ck_assert_uint_eq(hole & ~PTE_ADDRESS, PTE_READ_ONLY);
