@@ -80,7 +80,6 @@
 #define DR6_STEP   BIT(14)
 #define DR7_GD     BIT(13)
 #define DR7_CLEAR  0x400UL
-#define DR7_GD     BIT(13)
 
 enum exception {
     TRAP_DEBUG = 1,
