@@ -137,16 +137,6 @@ static u64 try_in_user_mode(u64 results)
     return vector - first;
 }
 
-static void test_user_mode(void)
-{
-    i64 vectors[16];
-    u64 count = user_call(try_in_user_mode, (u64)vectors);
-
-    for (u64 i = 0; i < count; i++)
-        if (!CHECK_EQ(vectors[i], TRAP_PROTECTION))
-            print("that was instruction %lu\n", i);
-}
-
 int guest_main(void)
 {
     u32 iopl = 1;
@@ -162,6 +152,6 @@ int guest_main(void)
         test_ports();
     test_interrupt_flag();
     test_others();
-    test_user_mode();
+    check_user_faults(try_in_user_mode);
     return 0;
 }

@@ -39,6 +39,16 @@ void must_succeed(i64 result, const char *file, int line, const char *text)
         panic("%s:%d: error %ld from %s", file, line, result, text);
 }
 
+void check_user_faults(u64 (*tries)(u64 vectors))
+{
+    i64 vectors[16];
+    u64 count = user_call(tries, (u64)vectors);
+
+    for (u64 i = 0; i < count; i++)
+        if (!CHECK_EQ(vectors[i], TRAP_PROTECTION))
+            print("that was instruction %lu\n", i);
+}
+
 bool checks_failed(void)
 {
     return READ_ONCE(failures);

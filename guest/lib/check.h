@@ -29,6 +29,9 @@ bool check_relation(i64 a, enum relation relation, i64 b, const char *file, int 
                     const char *text);
 void must_succeed(i64 result, const char *file, int line, const char *text);
 
+/* `tries` runs in user mode, stores up to 16 vectors and returns how many. All must be #GP. */
+void check_user_faults(u64 (*tries)(u64 vectors));
+
 bool checks_failed(void);
 
 /* Prints the totals if there were any checks. True if none failed. */

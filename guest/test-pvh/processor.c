@@ -182,16 +182,6 @@ static u64 try_in_user_mode(u64 results)
     return vector - first;
 }
 
-static void test_user_mode(void)
-{
-    i64 vectors[8];
-    u64 count = user_call(try_in_user_mode, (u64)vectors);
-
-    for (u64 i = 0; i < count; i++)
-        if (!CHECK_EQ(vectors[i], TRAP_PROTECTION))
-            print("that was instruction %lu\n", i);
-}
-
 void test_processor(void)
 {
     u64 exits = read_counters().exits;
@@ -208,5 +198,5 @@ void test_processor(void)
         test_the_guard_of_the_debug_registers();
     }
     test_page_faults();
-    test_user_mode();
+    check_user_faults(try_in_user_mode);
 }

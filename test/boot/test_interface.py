@@ -1,15 +1,14 @@
 """The bundled self-tests of the guest interface, all in one machine."""
 
 from harness import BootTest
-from launcher import guests
+from modes import SELF_TESTS
 
 
 class InterfaceTest(BootTest):
     def run_self_tests(self, cpus):
-        names = [name for name in guests.bundled() if name.startswith("test-")]
-        self.assertGreater(len(names), 1)
-        result = self.boot(*names, "--cpus", cpus)
-        for name in names:
+        self.assertGreater(len(SELF_TESTS), 1)
+        result = self.boot(*SELF_TESTS, "--cpus", cpus)
+        for name in SELF_TESTS:
             self.assertRegex("\n".join(result.lines_of(name)), r"\d+ checks passed", name)
 
     def test_on_one_cpu(self):

@@ -4,7 +4,7 @@ import re
 
 from fairness import FairnessTest
 from harness import BootTest, Session
-from launcher import guests
+from modes import SELF_TESTS
 
 REPORT = r"vcpu=(\d+) .* cpus=(\d+)\n"
 OFTEN = "extra=report_ms=20"
@@ -110,10 +110,10 @@ class Runqueues(BootTest):
 
 class Credit1(BootTest):
     def test_the_self_tests_pass_and_ignored_settings_are_named(self):
-        names = [name for name in guests.bundled() if name.startswith("test-")]
-        result = self.boot(*names, "hello:2", "-s", "hello-1.cap=50", "-s", "hello-2.cpus_soft=1",
+        result = self.boot(*SELF_TESTS, "hello:2", "-s", "hello-1.cap=50",
+                           "-s", "hello-2.cpus_soft=1",
                            "-o", "sched=credit", "-o", "credit2_idle_pull=off")
-        for name in names:
+        for name in SELF_TESTS:
             self.assertRegex("\n".join(result.lines_of(name)), r"\d+ checks passed", name)
         self.assertEqual(re.findall(r"warning: this scheduler ignores the (.*)", result.err),
                          ["option credit2_idle_pull", "cap of hello-1", "cpus_soft of hello-2"])
