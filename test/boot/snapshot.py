@@ -78,6 +78,9 @@ class Memory:
             position = self._contents.find(text, (position // PAGE + 1) * PAGE)
         return frames
 
+    def is_all_ones(self, frame):
+        return self._contents[frame * PAGE:(frame + 1) * PAGE] == b"\xff" * PAGE
+
     def frames_matching(self, pattern):
         return {match.start() // PAGE for match in pattern.finditer(self._contents)}
 

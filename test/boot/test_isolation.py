@@ -29,6 +29,7 @@ class View:
     holding: dict  # by the keys of SIGNATURES
     traced: dict  # by mark; empty unless the run is traced
     control: set = field(default_factory=set)  # a PVH guest's VMCB, with the rest of its registers
+    ones: set = field(default_factory=set)  # its stand-in for AMD's chipset
 
 
 def view_of(memory, root, traced):
@@ -46,7 +47,8 @@ def pvh_view_of(memory, mark, traced):
               for state in states if state.rip in GUEST_CODE}
     own, = (frame for frame, mapped in nested.items()
             if len(mapped & view.holding[mark, "user"]) > GUEST_FRAMES / 2)
-    return View(view.mapped | nested[own], nested[own], view.holding, view.traced, {own})
+    return View(view.mapped | nested[own], nested[own], view.holding, view.traced, {own},
+                set(filter(memory.is_all_ones, nested[own])))
 
 
 def other(mark):
@@ -122,7 +124,8 @@ class IsolationTest(BootTest):
     def assert_nested_tables_map_only_its_memory(self, mark):
         for mode in STEMS:
             view = self.views[mark, mode]
-            self.assertEqual(len(view.mapped_by_guest), GUEST_FRAMES)
+            self.assertEqual(len(view.ones), 1)
+            self.assertEqual(len(view.mapped_by_guest - view.ones), GUEST_FRAMES)
             forbidden = self.secrets_of(other(mark), view).union(view.control,
                                                                  *view.traced.values())
             self.assertEqual(view.mapped_by_guest & forbidden, set(), mode)
