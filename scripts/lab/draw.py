@@ -51,11 +51,12 @@ def draw(figure: Figure) -> None:
     keys = {}
     for index, grid in enumerate(grids):
         axes = canvas.add_subplot(places[1 + index // columns, index % columns])
+        log_y = figure.log_y and index < len(figure.panels)
         if figure.lines and all(isinstance(x, int) for x in grid.xs()):
             keys.update(_lines(axes, grid, styles, figure.log_x))
         else:
-            keys.update(_bars(axes, grid, styles, WIDTH / columns - 0.9))
-        _decorate(axes, grid, figure.log_y and index < len(figure.panels), WIDTH / columns)
+            keys.update(_bars(axes, grid, styles, WIDTH / columns - 0.9, log_y))
+        _decorate(axes, grid, log_y, WIDTH / columns)
     _share_scales(canvas.axes, grids)
     legend = canvas.add_subplot(places[0, :])
     legend.axis("off")
@@ -120,7 +121,9 @@ def _lines(axes: Axes, grid: Grid, styles: dict[str, Style], log_x: bool) -> dic
     return keys
 
 
-def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float) -> dict[str, object]:
+def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float,
+          log_y: bool) -> dict[str, object]:
+    foot = (grid.reference or 0) if log_y else 0  # A log scale has no 0 for a ratio to stand on.
     xs, width = grid.xs(), 0.8 / max(2, len(grid.series))
     digits = max(len(number(cell.value)) for cells in grid.series.values()
                  for cell in cells.values())
@@ -131,8 +134,8 @@ def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float) -> di
         places.append((index - (len(grid.series) - 1) / 2) * width)
         if cells:
             keys[name] = axes.bar(
-                [xs.index(x) + places[-1] for x in series], [cell.value for cell in cells], width,
-                yerr=_spread(cells), color=style.colour, edgecolor="white",
+                [xs.index(x) + places[-1] for x in series], [cell.value - foot for cell in cells],
+                width, foot, yerr=_spread(cells), color=style.colour, edgecolor="white",
                 hatch="///" if style.second else "", error_kw={"linewidth": 0.8, "capsize": 1.5})
             axes.bar_label(keys[name], [number(cell.value) for cell in cells], fontsize=8,
                            padding=2, rotation=90 if upright else 0)
@@ -141,6 +144,7 @@ def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float) -> di
     positions, names = zip(*ticks)
     axes.set_xticks(positions, [_text(name, inches / len(names)) for name in names], fontsize=9)
     axes.set_xlabel(_text(f"{grid.x}: {xs[0]}" if len(xs) == 1 else grid.x, inches))
+    axes.use_sticky_edges = not foot
     axes.set_xlim(-0.5, len(xs) - 0.5)
     axes.margins(y=0.1 + 0.03 * digits * upright)
     return keys

@@ -71,7 +71,8 @@ def _panel(view: View, title: str, records: list[Record]) -> Grid:
         series = {(name, variant): _ratios(cells, base) for (name, variant), cells in series.items()
                   if (base := series.get((view.baseline, variant), unvaried))}
     named = {", ".join(filter(None, key)): cells for key, cells in series.items()}
-    return Grid(title, _source(view, records), view.x, unit, named, 1 if view.baseline else None,
+    return Grid(title, _source(view, records), view.x, unit, named,
+                1 if unit.startswith("ratio to") else None,
                 records[0].metric.kind.value, _has_spread(records))
 
 

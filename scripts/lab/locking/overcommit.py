@@ -39,7 +39,7 @@ def measure(guests: Sequence[str], level: float, quick: bool, bench: Bench) -> I
             if prompt_kick or window.lock != PLAIN:
                 yield from window.samples(guests=name)
             if window.lock != PLAIN:
-                yield GAIN.sample(window.total("operations") / max(1, plain[window.load]),
+                yield GAIN.sample(window.total("operations") / plain[window.load],
                                   guests=name, load=window.load, lock=window.lock)
 
 

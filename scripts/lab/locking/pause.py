@@ -28,7 +28,7 @@ def measure(guests: Sequence[str], level: float, quick: bool, bench: Bench) -> I
     for window, name in product(found, guests):
         yield from window.samples(["waits", "kicks", "pause_exits", "yields"], guests=name)
         if window.lock != BASE:
-            yield GAIN.sample(window.total("operations") / max(1, base[window.load]),
+            yield GAIN.sample(window.total("operations") / base[window.load],
                               guests=name, load=window.load, lock=window.lock)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..bench import Bench
-from ..experiment import Kind, Label, Metric, Sample
+from ..experiment import Kind, Label, Metric, Sample, Skip
 from ..replay import Figures, figures
 
 # Emulated CPUs that share a core of the host would be overcommitted twice.
@@ -21,7 +21,7 @@ THROUGHPUT = Metric("throughput", "thousand operations a second", Kind.TIME)
 GAIN = Metric("gain", "ratio to plain ticket in the same boot", Kind.TIME)
 FAIRNESS = Metric("fairness", "operations of a guest's slowest vCPU over its fastest's", Kind.TIME)
 LONGEST_WAIT = Metric("longest_wait", "milliseconds", Kind.TIME)
-EVENTS = Metric("events", "for each thousand operations", Kind.TIME)
+EVENTS = Metric("events", "events for each thousand operations", Kind.TIME)
 
 
 class Window(NamedTuple):
@@ -39,11 +39,11 @@ class Window(NamedTuple):
         labels.update(load=self.load, lock=self.lock)
         operations = self.total("operations")
         yield THROUGHPUT.sample(operations / (self.rounds * WINDOW_MS), **labels)
-        yield FAIRNESS.sample(self.total("least") / max(1, self.total("most")), **labels)
+        yield FAIRNESS.sample(self.total("least") / self.total("most"), **labels)
         yield LONGEST_WAIT.sample(max(report["longest_wait"] for report in self.reports) / 1e6,
                                   **labels)
         for event in events:
-            yield EVENTS.sample(1000 * self.total(event) / max(1, operations), event=event,
+            yield EVENTS.sample(1000 * self.total(event) / operations, event=event,
                                 **labels)
 
 
@@ -60,5 +60,7 @@ def run(bench: Bench, copies: int, vcpus: int, quick: bool, parameters: str,
         found.setdefault(key, []).append(figures(line[4]))
     if any(len(reports) != copies * rounds for reports in found.values()):
         raise boot.failure("a guest left out a window")
+    if not all(any(report["operations"] for report in reports) for reports in found.values()):
+        raise Skip("the guests missed all of a lock's windows; is the host busy?")
     return [Window(load, name, threshold, rounds, reports) for wanted, name in LOCKS.items()
             for (load, lock, threshold), reports in sorted(found.items()) if lock == wanted]
