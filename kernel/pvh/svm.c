@@ -176,6 +176,9 @@ static struct exit run(struct pvh_vcpu *pvh)
     r->rax = window_mfn(vmcb) * PAGE_SIZE;
     svm_enter(r, host_states[this_cpu()->id]);
 
+    /* That TCG overlooks an interrupt that comes just as it exits, until the APIC is stirred. */
+    __asm__ volatile("mov %0, %%cr8" : : "r"(0UL));
+
     r->rax = vmcb->rax;
     r->iret = (struct iret_words){vmcb->rip, vmcb->cs.selector, vmcb->rflags, vmcb->rsp,
                                   vmcb->ss.selector};
