@@ -42,6 +42,8 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add("--memory", type=_memory, metavar="SIZE", help="its memory (default: enough)")
     add_engine(parser)
     add("--icount", action="store_true", help="TCG, with one instruction to the nanosecond")
+    add("--parallel", action="store_const", const=True,
+        help="on TCG, a thread for each CPU even with PVH guests, which may then crash")
     add("--timeout", type=seconds, metavar="SECONDS",
         help="give up that long after the emulator's start")
 
@@ -63,7 +65,8 @@ def machine(given: Namespace) -> Machine:
     topology: Topology = given.topology or default
     if given.cpus and given.cpus != topology.cpus:
         raise Failure(f"--topology makes {topology.cpus} CPUs, but --cpus says {given.cpus}")
-    return Machine(topology, given.memory, given.cpu_model, given.engine, given.icount, given.extra)
+    return Machine(topology, given.memory, given.cpu_model, given.engine, given.icount, given.extra,
+                   given.parallel)
 
 
 def matching(pattern: str, text: str, expected: str) -> re.Match[str]:

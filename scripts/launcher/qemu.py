@@ -49,7 +49,8 @@ def start(machine: Machine, volume: Path,
     engine = accelerator(machine)
     command = [
         "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
-        "-machine", f"q35,accel={engine},smm=off,sata=off,smbus=off,usb=off",
+        "-machine", "q35,smm=off,sata=off,smbus=off,usb=off",
+        "-accel", "tcg,thread=single" if engine == "tcg" and machine.parallel is False else engine,
         "-cpu", machine.cpu_model or DEFAULT_CPU[engine],
         "-smp", "{},sockets={},cores={},threads={}".format(machine.topology.cpus,
                                                            *machine.topology),

@@ -63,6 +63,9 @@ def run(request: plan.Request, machine: Machine, streams: Streams,
             machine = gdb.prepare(planned, files, machine, scratch)
         volume.write(scratch / "boot.img", files)
         machine = replace(machine, memory=machine.memory or memory_for(planned, machine))
+        if machine.parallel is None:  # docs/pvh.md says why
+            machine = replace(machine, parallel=all(guest.others["type"] != "pvh"
+                                                    for guest in planned.settings.guests))
         return _attend(planned, machine, streams, timeout, stats, trace, scratch)
 
 

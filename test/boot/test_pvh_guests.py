@@ -1,7 +1,9 @@
 """The bundled guests as PVH, on AMD-V, with Xen's interface and with KVM's."""
 
 import re
+from pathlib import Path
 
+from harness import Session
 from modes import (INTERFACES, PVH_SELF_TESTS, SELF_TESTS, TCG, PvhTest, copy_on,
                    on_each_interface)
 
@@ -92,3 +94,16 @@ class EndingTest(PvhTest):
         for name, kind in {**dict.fromkeys(PV_ONLY, "pv"), "test-pvh": "pvh"}.items():
             self.assertEqual(result.lines_of(name), [f"This guest runs only with type={kind}"])
             self.assertIn(f"(thimble) {name} crashed", result.err)
+
+
+class ThreadTest(PvhTest):
+    def test_tcg_has_one_thread_for_pvh_unless_asked(self):
+        for words, single in (([], False), (["-s", "type=pvh"], True),
+                              (["-s", "type=pvh", "--parallel"], False)):
+            session = Session(self, ["echo", *TCG, *words])
+            session.expect("running 1 guest")
+            launcher = session.process.pid
+            qemu = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().strip()
+            self.assertEqual("thread=single" in Path(f"/proc/{qemu}/cmdline").read_text(), single)
+            session.type("quit\n")
+            session.expect_status(0)
