@@ -85,19 +85,9 @@ static void test_xcr0(void)
     CHECK_EQ(TRY("xsetbv", : : "c"(1), "a"(3), "d"(0)).vector, TRAP_PROTECTION);
 }
 
-#define READ_PORT(operands)                                                                        \
-    ({                                                                                             \
-        u64 rax = 0x1111111111111111;                                                              \
-        __asm__ volatile("in " operands : "+a"(rax) : "d"(COM1_STATUS));                           \
-        rax;                                                                                       \
-    })
-
 static void test_ports(void)
 {
-    CHECK_EQ(READ_PORT("%%dx, %%al"), 0x11111111111111ff);
-    CHECK_EQ(READ_PORT("%%dx, %%ax"), 0x111111111111ffff);
-    CHECK_EQ(READ_PORT("%%dx, %%eax"), 0xffffffff);
-    CHECK_EQ(READ_PORT("$0x71, %%al"), 0x11111111111111ff);
+    check_absent_port(COM1_STATUS);
     CHECK_EQ(TRY("out %%al, %%dx", : : "a"(6), "d"(RESET_PORT)).vector, TRAP_NONE);
     CHECK_EQ(TRY("out %%eax, $0x80", : : "a"(0)).vector, TRAP_NONE);
 }

@@ -49,6 +49,21 @@ void check_user_faults(u64 (*tries)(u64 vectors))
             print("that was instruction %lu\n", i);
 }
 
+#define READ_PORT(operands, port)                                                                  \
+    ({                                                                                             \
+        u64 rax = 0x1111111111111111;                                                              \
+        __asm__ volatile("in " operands : "+a"(rax) : "d"(port));                                  \
+        rax;                                                                                       \
+    })
+
+void check_absent_port(u16 port)
+{
+    CHECK_EQ(READ_PORT("%%dx, %%al", port), 0x11111111111111ff);
+    CHECK_EQ(READ_PORT("%%dx, %%ax", port), 0x111111111111ffff);
+    CHECK_EQ(READ_PORT("%%dx, %%eax", port), 0xffffffff);
+    CHECK_EQ(READ_PORT("$0x71, %%al", port), 0x11111111111111ff);
+}
+
 bool checks_failed(void)
 {
     return READ_ONCE(failures);

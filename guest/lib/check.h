@@ -32,6 +32,9 @@ void must_succeed(i64 result, const char *file, int line, const char *text);
 /* `tries` runs in user mode, stores up to 16 vectors and returns how many. All must be #GP. */
 void check_user_faults(u64 (*tries)(u64 vectors));
 
+/* Reads of it in each size, and of the clock chip's, must give all ones. */
+void check_absent_port(u16 port);
+
 bool checks_failed(void);
 
 /* Prints the totals if there were any checks. True if none failed. */

@@ -62,19 +62,9 @@ static void test_xcr0(void)
     CHECK_EQ(found, XCR0_SSE);
 }
 
-#define READ_PORT(operands)                                                                        \
-    ({                                                                                             \
-        u64 rax = 0x1111111111111111;                                                              \
-        __asm__ volatile("in " operands : "+a"(rax) : "d"(PORT_UNKNOWN));                          \
-        rax;                                                                                       \
-    })
-
 static void test_ports(void)
 {
-    CHECK_EQ(READ_PORT("%%dx, %%al"), 0x11111111111111ff);
-    CHECK_EQ(READ_PORT("%%dx, %%ax"), 0x111111111111ffff);
-    CHECK_EQ(READ_PORT("%%dx, %%eax"), 0xffffffff);
-    CHECK_EQ(READ_PORT("$0x71, %%al"), 0x11111111111111ff);
+    check_absent_port(PORT_UNKNOWN);
     CHECK_EQ(TRY("out %%al, %%dx", : : "a"(6), "d"(PORT_UNKNOWN)).vector, TRAP_NONE);
     if (!on_kvm())
         CHECK_EQ(in8(PORT_SERIAL + 5), 0xff);
