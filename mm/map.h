@@ -16,8 +16,7 @@ pte_t *map_entry(pte_t *root, struct arena *arena, u64 address, unsigned level);
 /* Gives a root entry pages for each CPU. */
 void map_entry_pages(pte_t *root, struct arena *arena, unsigned cpu_count);
 
-/* Backs the frame table and the M2P for a range of RAM; then fills the holes up to `frame_count`.
- */
+/* Backs the frame table and the M2P for a range of RAM; then fills holes up to `frame_count`. */
 void map_frame_tables(u64 start, u64 end);
 void map_frame_table_holes(void);
 
