@@ -1,6 +1,6 @@
 /*
  * Every vCPU runs a load that takes locks, for ms=N (200) with each combination of
- * load=ebizzy|dbench (both), lock=ticket|pv|tas (all) and threshold=N,...
+ * load=allocator|filer (both), lock=ticket|pv|tas (all) and threshold=N,...
  * (as many turns of the spin as take 100 us), rounds=N (1) times over.
  *
  * These windows follow the hypervisor's clock, so copies of this guest run the
@@ -91,7 +91,7 @@ static unsigned search(const u64 *sorted, u64 key)
 }
 
 /* Allocate, copy, search, free: one lock for everybody, held briefly, and most work outside it. */
-static void ebizzy(struct worker *worker)
+static void allocator(struct worker *worker)
 {
     take(worker, &central);
     copy(journal, worker->block, WORDS / 16);
@@ -109,7 +109,7 @@ static void ebizzy(struct worker *worker)
 }
 
 /* Read or write a file: many locks, held for the copy, and a write nests the journal's in one. */
-static void dbench(struct worker *worker)
+static void filer(struct worker *worker)
 {
     unsigned file = choose(worker, BLOCKS);
 
@@ -126,8 +126,8 @@ static void dbench(struct worker *worker)
     release(&files[file]);
 }
 
-static operation *const loads[] = {ebizzy, dbench};
-static const char *const load_names[] = {"ebizzy", "dbench"};
+static operation *const loads[] = {allocator, filer};
+static const char *const load_names[] = {"allocator", "filer"};
 
 static struct counters counters_if_any(void)
 {

@@ -60,6 +60,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
   "python3-jinja2, python3-matplotlib, python3-scipy, python3-tqdm, binutils, lz4, lzop, zstd")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "gdb, bochs, bochs-term, vgabios, iperf3, rt-tests, tcc, redis-server, redis-tools, \
+  "gdb, bochs, bochs-term, vgabios, iperf3, rt-tests, redis-server, redis-tools, \
+apache2-utils, dbench, e2fsprogs, fio, nginx, pbzip2, php-cli, stress-ng, \
 bubblewrap, check, cmake, gcc, libc6-dev, nasm, ninja-build, pkg-config")
 include(CPack)

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from launcher import build, plan, run, status
+from launcher import accelerator, build, plan, run, status, tlb_model
 from launcher.console import Console, printable
 from launcher.host import output_of
 from launcher.initramfs import Contents
+from launcher.keyboard import ESCAPE_KEY
 from launcher.machine import Machine, Topology
 from launcher.relay import COUNTERS_COMMAND
 from launcher.stats import Counts, Stats, gain
@@ -30,6 +31,9 @@ HYPERVISOR_FAILED = "(thimble) panic: "
 # A panic or a failed check of a bundled guest, or a panic of Linux.
 COMPLAINT = re.compile(r"^panic: |:\d+: failed: |Kernel panic - ")
 LAST_LINES = 20
+IDLE_IN_REAL_TIME = ["-icount", "shift=0,sleep=on"]
+# With either, Linux copies by `rep movsb`, which counts as an instruction for each byte.
+WITHOUT_STRING_COPIES = ",-erms,-fsrm"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Dialogue:
     """A guest's line that matches `prompt` is a mark: the counters are read, an answer typed."""
     prompt: str = MARK
     answers: Sequence[bytes] = ()  # then empty lines
+    counters: bool = True  # False leaves them unread, as printing them takes time
 
 
 @dataclass
@@ -71,6 +76,12 @@ class Boot:
         marks = [snapshot.of_guests() for snapshot in self.stats.snapshots[:-1]]
         return list(map(gain, marks, marks[1:]))
 
+    def model_marks(self) -> list[tlb_model.Counts]:
+        """What --tlb-model had counted at each `mark`."""
+        if stale := self.stats.tlb_model["stale"]:
+            raise self.failure(f"hardware would have used {stale} stale translations")
+        return list(self.stats.tlb_model["marks"])
+
     def failure(self, problem: str, code: int = status.GUEST_FAILED) -> Failure:
         """The cause goes in the first line, which is all that a summary shows."""
         summary, *details = problem.split("\n")
@@ -101,6 +112,12 @@ class Bench:
         """The lab's engine unless another is named, and TCG for `icount`."""
         return self.adapt(Machine(Topology(sockets, cpus // sockets), memory,
                                   engine="tcg" if icount else engine or self.engine, icount=icount))
+
+    def modelled(self, cpus: int) -> Machine:
+        """Under --icount and --tlb-model. A wait for the host is not charged for timers skipped."""
+        machine = self.machine(cpus, icount=True)
+        return replace(machine, tlb_model=[], extra_arguments=IDLE_IN_REAL_TIME,
+                       cpu_model=accelerator.cpu_model(machine, "tcg") + WITHOUT_STRING_COPIES)
 
     def adapt(self, machine: Machine) -> Machine:
         """To --vary, and to being timed."""
@@ -149,6 +166,11 @@ class Bench:
         return output_of(program, *arguments).splitlines()
 
 
+def monitor(command: str) -> bytes:
+    """For the answers of a Dialogue."""
+    return ESCAPE_KEY + f"{command}\n".encode()
+
+
 def built(path: str) -> Path:
     """A file in the build directory, brought up to date. Its name is its CMake target's."""
     build.update([Path(path).name])
@@ -166,6 +188,7 @@ class _Recorder(Console):
         self._boot = boot
         self._keyboard = keyboard
         self._prompt = dialogue.prompt
+        self._request = COUNTERS_COMMAND if dialogue.counters else b""
         self._answers = iter(dialogue.answers)
         self._partial: dict[str, bytes] = {}
 
@@ -177,7 +200,7 @@ class _Recorder(Console):
             self._boot.by_guest.setdefault(guest, []).append(line)
             if re.fullmatch(self._prompt, line):
                 self._boot.after_marks.append({})
-                os.write(self._keyboard, COUNTERS_COMMAND + next(self._answers, b"\n"))
+                os.write(self._keyboard, self._request + next(self._answers, b"\n"))
             elif self._boot.after_marks:
                 self._boot.after_marks[-1].setdefault(guest, []).append(line)
 

@@ -22,10 +22,12 @@ SAME = "same"
 # A smaller change is never flagged: the host's speed drifts between two runs, and so does Linux.
 TIME_MARGIN, OTHER_MARGIN = 0.05, 0.01
 FEWEST_TIMES, FEWEST_OTHERS = 5, 3
+# A neighbour may slow an emulator more than it slows the reference, so that is counted twice.
+DRIFT_POWER = 2
 LEGEND = (f"A change is `beyond spread` if the runs show it to be over {TIME_MARGIN:.0%} for a "
           f"time, or over {OTHER_MARGIN:.0%} for any other figure. The test allows for the number "
           "of figures, so the runs' own noise flags something in at most one comparison of twenty. "
-          "A host whose speed changed between A and B is flagged like any other cause. "
+          "If the host's own speed differed between A and B, the margin of times grows with that. "
           "`within spread` means that no change is shown, not that there is none. The spread is "
           f"unknown with fewer than {FEWEST_TIMES} runs of a time, or {FEWEST_OTHERS} of any other "
           "figure that is not exact.")
@@ -38,6 +40,7 @@ class Change(NamedTuple):
     b: Cell | None
     kind: str
     limit: float  # of the whole comparison
+    drift: float  # what the host alone may have done to it, as a fraction
 
     def chance(self) -> float | None:
         timed = self.kind == Kind.TIME.value
@@ -45,7 +48,8 @@ class Change(NamedTuple):
                 len(cell.runs) >= (FEWEST_TIMES if timed else 1 if cell.exact else FEWEST_OTHERS)
                 for cell in (self.a, self.b)):
             return None
-        return intervals.chance(self.a.runs, self.b.runs, TIME_MARGIN if timed else OTHER_MARGIN)
+        return intervals.chance(self.a.runs, self.b.runs,
+                                TIME_MARGIN + self.drift if timed else OTHER_MARGIN)
 
     def percent(self) -> float | None:
         if self.a and self.b and self.a.value:
@@ -88,12 +92,20 @@ class Pair:
     b: Page
     limit: float = 0  # a change whose chance is below it is flagged
 
+    def drift(self) -> float:
+        slower, faster = sorted([self.a.host_speed, self.b.host_speed])
+        return (faster / slower) ** DRIFT_POWER - 1 if slower else 0
+
     def warnings(self) -> list[str]:
         found = [f"{side}: {warning}" for side, page in (("A", self.a), ("B", self.b))
                  for warning in page.warnings()]
         if unlike := {"engine", "host", "size"} & set(self.a.origin.differences(self.b.origin)):
             found.append(f"They differ in {' and '.join(sorted(unlike))}, which alone can change "
                          "the figures.")
+        if self.drift() > TIME_MARGIN:
+            found.append(f"During B the host had {self.b.host_speed / self.a.host_speed:.0%} of "
+                         "its speed in A. So a time that is no ratio must change by over "
+                         f"{TIME_MARGIN + self.drift():.0%} to be flagged.")
         return found
 
     def facts(self) -> Rows:
@@ -106,11 +118,11 @@ class Pair:
             a, b = ({(grid.title, grid.x, grid.unit, grid.kind): grid
                      for each in page.sections if each.name == section.name for grid in each.grids}
                     for page in (self.a, self.b))
-            yield section, [_panel(a.get(key), b.get(key), grid, self.limit)
+            yield section, [_panel(a.get(key), b.get(key), grid, self.limit, self.drift())
                             for key, grid in {**a, **b}.items()]
 
 
-def _panel(a: Grid | None, b: Grid | None, either: Grid, limit: float) -> Panel:
+def _panel(a: Grid | None, b: Grid | None, either: Grid, limit: float, drift: float) -> Panel:
     a, b = (grid or replace(either, series={}) for grid in (a, b))
     names = {**a.series, **b.series}
     series = {f"{side}: {name}": grid.series.get(name, {})
@@ -119,8 +131,8 @@ def _panel(a: Grid | None, b: Grid | None, either: Grid, limit: float) -> Panel:
     old, new = ({(name, x): cell for name, row in grid.series.items() for x, cell in row.items()}
                 for grid in (a, b))
     return Panel(replace(either, series=series, source=source),
-                 [Change(*key, old.get(key), new.get(key), either.kind, limit)
-                  for key in {**old, **new}])
+                 [Change(*key, old.get(key), new.get(key), either.kind, limit,
+                         0 if either.reference else drift) for key in {**old, **new}])
 
 
 def pairs(names: Sequence[str], a: Path, b: Path) -> tuple[list[Pair], list[str]]:

@@ -77,13 +77,17 @@ def _chapters(page: Page) -> Iterator[tuple[str, Page]]:
         yield name, _main_only(page, experiment)
     else:
         for key, part in experiment.parts.items():
-            yield f"{name}.{key}", _main_only(replace(page, summary=part.summary, note=part.note),
-                                              part)
+            yield f"{name}.{key}", _main_only(replace(page, summary=part.summary), part)
 
 
 def _main_only(page: Page, experiment: Experiment) -> Page:
-    return replace(page, sections=[section for name in experiment.main_views()
-                                   for section in page.sections if section.name == name])
+    """The opening moves to the first section that is kept."""
+    names = {view.name for view in experiment.views}
+    opening = [text for each in page.sections if each.name in names for text in each.opening]
+    kept = [section for name in experiment.main_views()
+            for section in page.sections if section.name == name]
+    return replace(page, sections=[*(replace(first, opening=opening) for first in kept[:1]),
+                                   *kept[1:]])
 
 
 def _text(page: Page) -> Iterator[str]:
@@ -100,7 +104,7 @@ def _text(page: Page) -> Iterator[str]:
         yield f"Trials of that run that could not be measured: {len(page.skipped)}."
     if page.disturbed:
         yield f"Timed trials that the host disturbed: {len(page.disturbed)}."
-    yield prose(page.note) if page.sections else NO_TABLES
+    yield from map(prose, [*page.sections[0].opening, page.note]) if page.sections else [NO_TABLES]
     for section in page.sections:
         yield f"### {plain(section.title)}"
         yield prose(section.note)

@@ -7,17 +7,20 @@ import math
 import textwrap
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from launcher.status import Failure
 
-from .grid import Grid
+from .experiment import Plot
+from .grid import GEOMETRIC_MEAN, Grid
 from .intervals import Cell
 from .plot import Figure
 from .table import number
 
 # In inches.
 WIDTH, PANEL_HEIGHT, LEGEND_ROW = 10.5, 3.3, 0.22
+DOTS_ROW = 0.2
 DIGIT_WIDTH = 0.065  # of the figures on bars
 LETTERS_PER_INCH = 11
 MARKERS = "osD^vP*Xph"
@@ -49,13 +52,17 @@ def draw_all(figures: Sequence[Figure]) -> None:
 
 def draw(figure: Figure) -> None:
     grids = [*figure.panels, *figure.published]
+    if figure.plot is Plot.LINES:
+        grids = list(map(_without_means, grids))
     columns = _columns(figure, grids)
     rows = math.ceil(len(grids) / columns)
     styles = _styles(grids, figure.paired)
     labels = {name: name if any(name in grid.series for grid in figure.panels)
               else f"published: {name}" for name in styles}
     across = max(1, round(WIDTH * LETTERS_PER_INCH) // (max(map(len, labels.values())) + 6))
-    heights = [LEGEND_ROW * (1 + math.ceil(len(styles) / across)), *[PANEL_HEIGHT] * rows]
+    most_xs = max(len(grid.xs()) for grid in grids)
+    height = 1.2 + DOTS_ROW * most_xs if figure.plot is Plot.DOTS else PANEL_HEIGHT
+    heights = [LEGEND_ROW * (1 + math.ceil(len(styles) / across)), *[height] * rows]
     canvas = importlib.import_module("matplotlib.figure").Figure(
         figsize=(WIDTH, sum(heights) + 0.9), constrained_layout=True)
     canvas.suptitle(_text(figure.title, WIDTH * 0.8), fontweight="bold")
@@ -66,12 +73,18 @@ def draw(figure: Figure) -> None:
     for index, grid in enumerate(grids):
         axes = canvas.add_subplot(places[1 + index // columns, index % columns])
         log_y = figure.log_y and index < len(figure.panels)
-        if figure.lines and all(isinstance(x, int) for x in grid.xs()):
+        if figure.plot is Plot.DOTS:
+            keys.update(_dots(axes, grid, styles, most_xs, grids))
+            _frame(axes, grid, "x", WIDTH / columns / 2)
+            continue
+        if figure.plot is Plot.LINES and all(isinstance(x, int) for x in grid.xs()):
             keys.update(_lines(axes, grid, styles, figure.log_x))
         else:
             keys.update(_bars(axes, grid, styles, WIDTH / columns - 0.9, log_y))
-        _decorate(axes, grid, log_y, WIDTH / columns)
-    _share_scales(canvas.axes, grids)
+        _scale(axes, grid, log_y)
+        _frame(axes, grid, "y", WIDTH / columns)
+    if figure.plot is not Plot.DOTS:
+        _share_scales(canvas.axes, grids)
     legend = canvas.add_subplot(places[0, :])
     legend.axis("off")
     names = [name for name in styles if name in keys]
@@ -86,6 +99,12 @@ def draw(figure: Figure) -> None:
             canvas.set_layout_engine("none")  # Once will do, and it is slow.
 
 
+def _without_means(grid: Grid) -> Grid:
+    """They have no place on a numeric axis."""
+    return replace(grid, series={name: {x: cell for x, cell in row.items() if x != GEOMETRIC_MEAN}
+                                 for name, row in grid.series.items()})
+
+
 def _text(text: str, inches: float) -> str:
     """Wrapped, with no dollar sign left to start a formula, nor a byte that is not UTF-8."""
     text = text.encode(errors="backslashreplace").decode()
@@ -94,7 +113,9 @@ def _text(text: str, inches: float) -> str:
 
 
 def _columns(figure: Figure, grids: Sequence[Grid]) -> int:
-    if figure.lines:
+    if figure.plot is Plot.DOTS:
+        return min(len(grids), 2)
+    if figure.plot is Plot.LINES:
         return min(len(grids), 2 if len(grids) == 4 else 3)
     most = max(len(grid.xs()) * (len(grid.series) + 1) for grid in grids)
     if len(grids) == 3 and most <= 10:
@@ -168,9 +189,27 @@ def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float,
     return keys
 
 
-def _decorate(axes: Axes, grid: Grid, log_y: bool, inches: float) -> None:
-    axes.set_title("\n".join(_text(line, inches) for line in (grid.title, grid.source) if line),
-                   fontsize=9)
+def _dots(axes: Axes, grid: Grid, styles: dict[str, Style], rows: int,
+          grids: Sequence[Grid]) -> dict[str, object]:
+    """All panels get the same rows and the same log scale, so that the eye can go across."""
+    keys, xs = {}, grid.xs()
+    for name, series in grid.series.items():
+        cells, style = list(series.values()), styles[name]
+        keys[name] = axes.errorbar([cell.value for cell in cells], list(map(xs.index, series)),
+                                   xerr=_spread(cells), color=style.colour, marker=style.marker,
+                                   fillstyle="none", linestyle="none", markersize=5, elinewidth=0.8)
+    values = [cell.value for each in grids for row in each.series.values() for cell in row.values()]
+    axes.set_xscale("log", base=2)
+    axes.set_xlim(min(values) / 1.15, max(values) * 1.15)
+    axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.10g}")
+    axes.set_xlabel(_text(grid.unit + LOG_SCALE, WIDTH))
+    axes.set_yticks(range(len(xs)), [_text(str(x), 2 * WIDTH) for x in xs], fontsize=7)
+    axes.set_ylim(rows - 0.5, -0.5)
+    axes.grid(axis="y", alpha=0.3)
+    return keys
+
+
+def _scale(axes: Axes, grid: Grid, log_y: bool) -> None:
     axes.set_ylabel(_text(grid.unit + (LOG_SCALE if log_y else ""), PANEL_HEIGHT * 0.8))
     if log_y:
         axes.set_yscale("log")
@@ -182,11 +221,18 @@ def _decorate(axes: Axes, grid: Grid, log_y: bool, inches: float) -> None:
         low, high = axes.get_ylim()
         axes.set_ylim(low if lowest < 0 else 0, max(0, 1.04 * high))
     axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.10g}")
+
+
+def _frame(axes: Axes, grid: Grid, axis: str, inches: float) -> None:
+    """`axis` is the one that the figures lie along."""
+    axes.set_title("\n".join(_text(line, inches) for line in (grid.title, grid.source) if line),
+                   fontsize=9)
     if grid.reference is not None:
-        axes.axhline(grid.reference, color="black", linewidth=0.8, linestyle=":", zorder=0)
+        line = axes.axhline if axis == "y" else axes.axvline
+        line(grid.reference, color="black", linewidth=0.8, linestyle=":", zorder=0)
     if not grid.kind:
         axes.set_facecolor(PUBLISHED_BACKGROUND)
-    axes.grid(axis="y", alpha=0.3)
+    axes.grid(axis=axis, alpha=0.3)
     axes.set_axisbelow(True)
 
 

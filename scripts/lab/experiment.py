@@ -11,8 +11,11 @@ from typing import Union
 from launcher.packages import Package
 
 from .bench import Bench
+from .intervals import Cell
 
 Label = Union[str, int]
+# The figures of an experiment: by the name of a view, the title of a panel, a series, and then x.
+Shown = Mapping[str, Mapping[str, Mapping[str, dict[Label, Cell]]]]
 
 
 class Kind(enum.Enum):
@@ -49,6 +52,7 @@ class Trial:
     measure: Callable[[Bench], Iterable[Sample]]
     once: bool = False  # its figures repeat exactly
     varies: bool = True  # --vary applies, as it does wherever Thimble is booted
+    steady: bool = False  # its figures vary little, so half the repeats will do, or three
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,21 @@ class Published:
     unit: str
     x: str
     values: Mapping[str, Mapping[Label, float]]  # by series, then by x
+    deviations: Mapping[str, Mapping[Label, float]] = field(default_factory=dict)  # standard ones
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The first sentences of an experiment that repeats a published one."""
+    claim: str
+    found: Callable[[Shown], str]  # asked only of a whole run, with intervals and no --vary
 
 
 class Plot(enum.Enum):
     NONE = enum.auto()
     BARS = enum.auto()
     LINES = enum.auto()  # x must be numeric
+    DOTS = enum.auto()  # a row for each x, where there are many
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,7 @@ class Experiment:
     main: Sequence[str] | None = None  # the views that `results` quotes; by default the first
     annexes: Mapping[str, Experiment] = field(default_factory=dict)  # named as parts, but run apart
     file: Path | None = None  # if it lies outside the tree
+    opening: Opening | None = None
 
     def __post_init__(self) -> None:
         if unknown := set(self.main or ()) - {view.name for view in self.views}:

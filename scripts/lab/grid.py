@@ -48,10 +48,18 @@ def of_view(view: View, records: Sequence[Record]) -> list[Grid]:
 
 
 def of_published(published: Published) -> Grid:
-    series = {name: {x: Cell(value, value, value) for x, value in values.items()}
-              for name, values in published.values.items()}
-    return Grid(f"Published: {published.title}", published.credit, published.x, published.unit,
-                series)
+    def cell(name: str, x: Label) -> Cell:
+        value = published.values[name][x]
+        deviation = published.deviations.get(name, {}).get(x, 0)
+        return Cell(value, value - deviation, value + deviation)
+    series = {name: {x: cell(name, x) for x in values} for name, values in published.values.items()}
+    source = published.credit + "; one standard deviation each way" * bool(published.deviations)
+    return Grid(f"Published: {published.title}", source, published.x, published.unit, series,
+                _reference(published.unit))
+
+
+def _reference(unit: str) -> float | None:
+    return 1 if unit.startswith("ratio to") else None
 
 
 def _title(view: View, record: Record) -> str:
@@ -73,7 +81,7 @@ def _panel(view: View, title: str, records: list[Record]) -> Grid:
                   if (base := series.get((view.baseline, variant), unvaried))}
     return Grid(title, _source(records), view.x, unit,
                 {_name(key): _cells(row) for key, row in series.items()},
-                1 if unit.startswith("ratio to") else None, records[0].metric.kind.value, baselines)
+                _reference(unit), records[0].metric.kind.value, baselines)
 
 
 def _name(key: tuple[str, str]) -> str:

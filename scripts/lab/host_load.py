@@ -1,14 +1,16 @@
-"""What else the host did during a trial, from Linux's accounts of its CPUs (proc_stat(5))."""
+"""What else the host did during a trial (proc_stat(5)), and how fast it was."""
 
 from __future__ import annotations
 
 import os
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 MOST_LOAD, MOST_STOLEN = 0.1, 0.05
 # The accounts are kept in ticks, of which a shorter trial has too few to be judged.
 SHORTEST_SECONDS = 1
+REFERENCE_STEPS = 100_000
 
 
 class Reading(NamedTuple):
@@ -19,9 +21,10 @@ class Reading(NamedTuple):
 
 
 class Load(NamedTuple):
-    """Shares of all the host's CPUs."""
+    """The first two are shares of all the host's CPUs."""
     others: float = 0  # used by programs that the lab did not start
     stolen: float = 0  # taken by a hypervisor under the host
+    speed: float = 0  # of the host at fixed work, just after a timed trial; see speed()
 
     def disturbs(self) -> bool:
         return self.others > MOST_LOAD or self.stolen > MOST_STOLEN
@@ -44,3 +47,14 @@ def since(start: Reading) -> Load:
     if total < SHORTEST_SECONDS * (os.cpu_count() or 1):
         return Load()
     return Load(round(max(0, others) / total, 3), round(stolen / total, 3))
+
+
+def speed() -> float:
+    """Million steps a second. A neighbour on the same core or cache shows in no account but this.
+
+    Like an emulator, the work branches a lot, and looks things up in tables of some megabytes.
+    """
+    start = time.perf_counter()
+    table = {str(step * 7919): step for step in range(REFERENCE_STEPS)}
+    sum(table[key] for key in sorted(table))
+    return round(REFERENCE_STEPS / (time.perf_counter() - start) / 1e6, 3)

@@ -22,6 +22,7 @@ from .vary import Variant
 
 BAR = "{desc} |{bar:20}| {n}/{total}, {remaining} left{postfix}"
 MOST_TAKES = 3  # of a timed trial that the host disturbs
+FEWEST_STEADY = 3  # rounds
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,12 @@ def schedule(trials: Sequence[Trial], variants: Sequence[Variant], repeats: int)
     """Repeats are interleaved, so that a slow spell of the host falls on every trial alike."""
     return [Step(trial, variant, repeat)
             for repeat in range(1, repeats + 1)
-            for trial in trials if repeat == 1 or not trial.once
+            for trial in trials if repeat <= _rounds(trial, repeats)
             for variant in (variants if trial.varies else [Variant()])]
+
+
+def _rounds(trial: Trial, repeats: int) -> int:
+    return 1 if trial.once else max(FEWEST_STEADY, repeats // 2) if trial.steady else repeats
 
 
 def shuffled(steps: Sequence[Step]) -> list[int]:
@@ -125,11 +130,13 @@ def _take_undisturbed(step: Step, setup: Setup, assume_yes: bool, results: Resul
             if number == MOST_TAKES or not host_load.since(start).disturbs():
                 raise
             continue
-        takes.append((host_load.since(start), records))
         timed = any(record.metric.kind is Kind.TIME for record in records)
+        takes.append((host_load.since(start)._replace(speed=host_load.speed() if timed else 0),
+                      records))
         if setup.quick or not timed or not takes[-1][0].disturbs():
             break
-    load, records = min(takes, key=lambda take: (take[0].disturbs(), sum(take[0])))
+    load, records = min(takes, key=lambda take: (take[0].disturbs(),
+                                                 take[0].others + take[0].stolen))
     if number > 1 or (timed and load.disturbs()):
         results.disturbed[f"{step}, repeat {step.repeat}"] = (
             f"takes: {number}; in the one that is kept, {load}")

@@ -7,7 +7,7 @@ from typing import Any
 
 def from_2(content: dict[str, Any]) -> None:
     """Any of the three files. Its figures have ranges, as their captions say, and no runs."""
-    content["disturbed"] = {}
+    content.update(disturbed={}, host_speed=0)
     for records in content.get("taken", {}).values():
         for record in records:
             record.update(exact=False, load=[])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,9 @@ from .plot import Figure
 
 QUICK = "A `--quick` run shows that the experiment works. Do not quote its figures."
 INCOMPLETE = "These results are incomplete. The same command goes on from here."
+FEWEST_JUDGED = 3  # repeats
+UNJUDGED = (f"Whether we agree is said only of a whole run, with {FEWEST_JUDGED} repeats or more, "
+            "and without `--quick` or `--vary`.")
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,15 @@ class Section:
     log_x: bool
     log_y: bool
     series_as_rows: bool
+    # Only the first section of an experiment, or of a part of one, has these.
+    part: str = ""  # its heading
+    opening: Sequence[str] = ()  # paragraphs
 
     def figure(self, path: Path, footer: str) -> Figure | None:
         if Plot[self.plot] is Plot.NONE:
             return None
         return Figure(path.absolute(), self.title, self.series, footer, self.grids,
-                      self.published, Plot[self.plot] is Plot.LINES, self.log_x, self.log_y)
+                      self.published, Plot[self.plot], self.log_x, self.log_y)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Page:
     skipped: dict[str, str]
     failed: dict[str, str]
     disturbed: dict[str, str] = field(default_factory=dict)
+    host_speed: float = 0  # the mean over its timed trials, if it has any
 
     def warnings(self) -> list[str]:
         return [*([] if self.complete else [INCOMPLETE]), *([QUICK] if self.origin.quick else [])]
@@ -78,10 +87,26 @@ class Page:
 
 
 def make(experiment: Experiment, origin: Origin, results: Results, complete: bool) -> Page:
-    sections = [_section(view, grids) for view in experiment.views
-                if (grids := grid.of_view(view, results.records))]
+    records, sections = results.records, []
+    judged = complete and not origin.quick and not origin.vary and origin.repeats >= FEWEST_JUDGED
+    for name, part in (experiment.parts or {"": experiment}).items():
+        found = [_section(view, grids) for view in part.views
+                 if (grids := grid.of_view(view, records))]
+        opening = [*_opening(part, found, judged), *([part.note] if name and part.note else [])]
+        heading = f"{origin.experiment}.{name}: {part.summary}" if name else ""
+        sections += [*(replace(first, part=heading, opening=opening) for first in found[:1]),
+                     *found[1:]]
+    speeds = [trial[0].load.speed for trial in results.taken.values() if trial[0].load.speed]
     return Page(origin, complete, experiment.summary, experiment.note, sections, results.skipped,
-                results.failed, results.disturbed)
+                results.failed, results.disturbed, statistics.fmean(speeds or [0]))
+
+
+def _opening(part: Experiment, sections: Sequence[Section], judged: bool) -> list[str]:
+    if not part.opening:
+        return []
+    shown = {section.name: {each.title: each.series for each in section.grids}
+             for section in sections}
+    return [part.opening.claim, part.opening.found(shown) if judged else UNJUDGED]
 
 
 def _section(view: View, grids: list[Grid]) -> Section:
@@ -118,7 +143,8 @@ def from_json(stored: dict[str, Any]) -> Section:
     section = Section(**stored)
     section = replace(section, plot=Plot[section.plot].name, grids=grids(stored["grids"]),
                       published=grids(stored["published"]))
-    require_text(section.name, section.title, section.note, section.series)
+    require_text(section.name, section.title, section.note, section.series, section.part,
+                 *section.opening)
     for each in section.grids + section.published:
         require_text(each.title, each.source, each.x, each.unit, each.kind)
     return section

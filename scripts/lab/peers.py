@@ -21,7 +21,7 @@ from launcher.host import cached
 from launcher.initramfs import Contents
 from launcher.machine import Machine
 
-from .bench import MARK, Bench, Boot
+from .bench import IDLE_IN_REAL_TIME, MARK, Bench, Boot
 from .experiment import Skip
 from .qmp import Monitor
 
@@ -115,7 +115,7 @@ def planned_medium(planned: plan.Plan, scratch: Path) -> Medium:
 
 def idling_in_real_time(medium: Medium) -> Medium:
     """Under --icount. Otherwise each wait for the host is charged for the timers that it skips."""
-    return replace(medium, qemu_arguments=[*medium.qemu_arguments, "-icount", "shift=0,sleep=on"])
+    return replace(medium, qemu_arguments=[*medium.qemu_arguments, *IDLE_IN_REAL_TIME])
 
 
 def boot(system: System, bench: Bench, guest: Guest, icount: bool) -> tuple[Boot, Moment]:

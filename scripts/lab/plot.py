@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .experiment import Plot
 from .grid import Grid
 
 
@@ -17,7 +18,7 @@ class Figure:
     footer: str
     panels: Sequence[Grid]
     published: Sequence[Grid]
-    lines: bool
+    plot: Plot
     log_x: bool
     log_y: bool
     paired: bool = False  # the series come in twos, which share a colour

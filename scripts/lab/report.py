@@ -18,10 +18,11 @@ KINDS = ("Each figure is a `count`, which the host's speed does not enter; a `ti
 
 
 def markdown(page: Page) -> str:
-    parts = [f"# {page.origin.experiment}: {page.summary}", page.provenance("`"), *page.warnings(),
-             page.note]
+    parts = [f"# {page.origin.experiment}: {page.summary}", page.provenance("`"), *page.warnings()]
     for section in page.sections:
-        parts += [f"## {section.title}", section.note]
+        parts += [section.part and f"# {section.part}", *section.opening,
+                  page.note if section is page.sections[0] else "", f"## {section.title}",
+                  section.note]
         parts += [table.render(grid, section.series_as_rows)
                   for grid in section.grids + section.published]
     for heading, trials in page.troubles():

@@ -108,7 +108,7 @@ def save_samples(folder: Path, records: Sequence[Record]) -> None:
     labels = list(dict.fromkeys(label for record in records for label in record.labels))
     write_csv(folder / SAMPLES, [
         [*labels, "vary", "repeat", "engine", "kind", "metric", "value", "unit",
-         "host_load", "stolen"],
+         "host_load", "stolen", "host_speed"],
         *([*(record.labels.get(label, "") for label in labels), record.variant, record.repeat,
            record.engine, record.metric.kind.value, record.metric.name, record.value,
            record.metric.unit, *record.load] for record in records)])
@@ -124,7 +124,8 @@ def load_page(folder: Path) -> Page:
         page.require_text(stored["summary"], stored["note"])
         return Page(_origin(stored["origin"]), stored["complete"], stored["summary"],
                     stored["note"], list(map(page.from_json, stored["sections"])),
-                    dict(stored["skipped"]), dict(stored["failed"]), dict(stored["disturbed"]))
+                    dict(stored["skipped"]), dict(stored["failed"]), dict(stored["disturbed"]),
+                    float(stored["host_speed"]))
 
 
 def experiments_in(out: Path) -> list[Path]:

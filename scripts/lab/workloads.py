@@ -1,67 +1,45 @@
-"""Four ordinary workloads in one boot of Linux, each with its time and its counters."""
+"""What several experiments run in Linux: servers, and a build."""
 
 from __future__ import annotations
 
-import shlex
-import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
 
 from launcher import build
 from launcher.host import ROOT, output_of
-from launcher.initramfs import Contents
-from launcher.machine import Machine
-from launcher.packages import program
-from launcher.stats import Counts
+from launcher.packages import Package, administrators_program, program
 
-from .bench import READ_COUNTERS, Bench, Boot, workload
-
-PACKAGES = [program("tcc"), program("hackbench", "rt-tests", "realtime-tests"),
-            program("redis-server", "redis-server", "redis", "redis"),
-            program("redis-benchmark", "redis-tools", "redis", "redis")]
-PROGRAMS = ["tcc", "hackbench", "redis-server", "redis-benchmark"]
-SOURCES = ["kernel/config/*.c", "kernel/lib/format.c"]
 CMDLINE = "mitigations=off norandmaps nokaslr cryptomgr.notests"
+
+HACKBENCH = program("hackbench", "rt-tests", "realtime-tests")
+SERVERS = [program("redis-server", "redis-server", "redis", "redis"),
+           program("redis-benchmark", "redis-tools", "redis", "redis"),
+           program("ab", "apache2-utils", "httpd-tools", "apache"),
+           Package(partial(administrators_program, "nginx"), "nginx")]
 START_REDIS = """redis-server --save '' >/dev/null &
 until netstat -ltn 2>/dev/null | grep -q :6379; do kill -0 $!; sleep 0.1; done"""
+START_NGINX = """mkdir -p /www /var/lib/nginx
+head -c 1024 /bin/busybox >/www/page
+echo 'user root; pid /tmp/pid; events {} http { access_log off; server { root /www; } }' >/nginx
+nginx -e stderr -c /nginx"""
+
+COMPILE = "gcc -O2 -o /dev/null -c"
 
 
-class Outcome(NamedTuple):
-    workload: str
-    seconds: float
-    counts: Counts
+def compiler() -> list[str]:
+    """The programs that COMPILE needs."""
+    return ["gcc", output_of("gcc", "-print-prog-name=cc1").strip(), "as"]
 
 
-def commands(size: int) -> dict[str, str]:
-    return {
-        "compile": f"for _ in $(seq {size}); do ls /src/* | xargs -n 1 tcc -o /tmp/o -c; done",
-        "hackbench": f"hackbench --groups 1 --fds 10 --loops {20 * size}",
-        "redis": f"redis-benchmark -q -t set,get -c 10 -n {250 * size}",
-        "stream": f"stream {25 * size}",
-    }
-
-
-def run(bench: Bench, options: list[str], machine: Machine,
-        size: int) -> tuple[Boot, list[Outcome]]:
-    with tempfile.TemporaryDirectory(prefix="thimble-") as folder:
-        preprocess(Path(folder))
-        contents = Contents(_script(size), PROGRAMS,
-                            [(Path(folder), "/src"), workload("stopwatch"), workload("stream")])
-        boot = bench.boot(["linux"], options, [f"extra={CMDLINE}"], contents, machine)
-    seconds = [int(line[1]) / 1e9 for line in boot.find(r"took (\d+)")]
-    return boot, list(map(Outcome, commands(size), seconds, boot.counts_between_marks()))
-
-
-def _script(size: int) -> str:
-    steps = [f"{READ_COUNTERS}; stopwatch {shlex.quote(command)}"
-             for command in commands(size).values()]
-    return "\n".join(["set -e", START_REDIS, *steps, READ_COUNTERS])
-
-
-def preprocess(folder: Path) -> None:
-    """The guest has no headers, and tcc has no _Pragma."""
+@contextmanager
+def preprocessed(sources: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    """Some of Thimble's files, as a copy to /src in `linux`, which has no headers."""
     build.update(["thimble-config"])  # Configuring generates one.
-    for pattern in SOURCES:
-        for source in ROOT.glob(pattern):
-            output_of("tcc", "-E", "-I", ROOT, "-I", build.folder() / "generated", source,
-                      "-D_Pragma(text)=", "-o", folder / source.name)
+    with TemporaryDirectory(prefix="thimble-") as folder:
+        for source in sources:
+            output_of("gcc", "-E", "-ffreestanding", "-I", ROOT, "-I", build.folder() / "generated",
+                      ROOT / source, "-o", Path(folder, Path(source).stem + ".i"))
+        yield Path(folder), "/src"

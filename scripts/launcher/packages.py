@@ -95,7 +95,6 @@ TO_TEST = TO_RUN + FOR_BOCHS + TO_FUZZ + FOR_CHECK + [
     program("bwrap", "bubblewrap"),
     program("dbench"),
     program("fio"),
-    program("tcc"),
     program("iperf3"),
     program("qemu-img", "qemu-utils"),
     Package(Path("/usr/sbin/e2fsck").exists, "e2fsprogs"),

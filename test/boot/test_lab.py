@@ -11,7 +11,6 @@ from harness import THIMBLE, BootTest
 from lab import command, workloads
 from lab.experiment import Experiment, Kind, Metric, Plot, Trial, View
 from launcher import libraries
-from launcher.host import output_of
 
 libraries.switch_python(libraries.FOR_LAB, ["-m", "unittest", *sys.argv[1:]])
 
@@ -64,13 +63,12 @@ class Lab(BootTest):
         self.assertEqual([metadata[key] for key in ("version", "engine", "command", "complete")],
                          [3, "tcg", "the command", True])
 
-    def test_tcc_can_compile_the_sources_that_are_its_workload(self):
-        folder = self.folder / "sources"
-        folder.mkdir()
-        workloads.preprocess(folder)
-        for source in list(folder.iterdir()):
-            output_of("tcc", "-c", source, "-o", source.with_suffix(".o"))
-        self.assertGreater(len(list(folder.glob("*.o"))), 5)
+    def test_the_build_of_the_experiments_needs_nothing_but_what_is_copied_in(self):
+        with workloads.preprocessed(["kernel/lib/string.c"]) as (folder, place):
+            result = self.boot("linux", "--copy", f"{folder}:{place}",
+                               *(f"--add={program}" for program in workloads.compiler()),
+                               "--exec", f"{workloads.COMPILE} {place}/* && echo built")
+        self.assertIn("built", result.out)
 
 
 class OnesOwn(BootTest):

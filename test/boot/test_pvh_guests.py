@@ -64,7 +64,7 @@ class GuestTest(PvhTest):
         result = self.boot_each_interface(
             ["locks"], *ONE_CPU, "--icount", "-o", "sched=credit",
             "-o", "sched_credit_tslice_ms=1", "-o", "ple_gap=128",
-            "-s", "locks.extra=ms=30 load=dbench lock=ticket,pv threshold=64")
+            "-s", "locks.extra=ms=30 load=filer lock=ticket,pv threshold=64")
         for interface in INTERFACES:
             lines = result.lines_of(copy_on(interface, "locks"))
             plain, paravirtual = ([line for line in lines if f"lock={lock} " in line]

@@ -62,7 +62,7 @@ class TraceTest(BootTest):
     def test_events_agree_with_the_counters(self):
         """Emulated time makes the run the same on any host, however busy."""
         self.boot("locks", "discard", "syscalls", "--cpus", 2, "--icount", *self.files,
-                  "-s", "locks.extra=ms=20 load=dbench lock=pv rounds=2 threshold=16",
+                  "-s", "locks.extra=ms=20 load=filer lock=pv rounds=2 threshold=16",
                   "-s", "syscalls.extra=rounds=500", "-s", "discard.vcpus=2",
                   "-s", "discard.extra=pages=8 threads=2 milliseconds=40")
         self.read()

@@ -13,16 +13,13 @@ from launcher.initramfs import Contents
 from launcher.packages import program
 
 from .. import peers, tool_stack
-from ..bench import Bench, Boot, workload
+from ..bench import WITHOUT_STRING_COPIES, Bench, Boot, workload
 from ..experiment import Experiment, Kind, Metric, Plot, Sample, Setup, Trial, View
 from . import work
 from .work import Row
 
 XEN, THIMBLE, PATIENT = "Xen xpti=off", "Thimble xpti=on", "Thimble credit2_urgent_io=off"
 GUEST_MEMORY = 192  # MiB
-
-# With either, Linux copies by `rep movsb`, which counts as an instruction for each byte.
-WITHOUT_STRING_COPIES = ",-erms,-fsrm"
 
 INSTRUCTIONS = Metric("instructions", "instructions per byte or request", Kind.COUNT)
 TIME = Metric("time", "ns per byte or request", Kind.TIME)
@@ -81,16 +78,17 @@ def trials(setup: Setup) -> Iterator[Trial]:
             for system in (XEN, THIMBLE):
                 yield Trial({"system": system, "type": kind, "by": "count" if icount else "time"},
                             partial(measure, system, kind, icount, rows, icount and kind == "pv"),
-                            varies=system == THIMBLE)
+                            varies=system == THIMBLE, steady=icount)
     yield Trial({"system": PATIENT, "type": "pv", "by": "count"},
-                partial(measure, PATIENT, "pv", True, [], True))
+                partial(measure, PATIENT, "pv", True, [], True), steady=True)
 
 
 by_work = partial(View, x="work", series="system", panels=["type"])
 by_load = partial(View, x="load", series="system", plot=Plot.NONE)
 
 EXPERIMENT = Experiment(
-    "disks and networks, beside Xen's own back ends", trials, packages=[program("iperf3")],
+    "disks and networks, beside Xen's own back ends", trials, repeats=3,
+    packages=[program("iperf3")],
     note=f"One CPU, and three Linux guests of {GUEST_MEMORY} MiB. Figures are of the whole "
          "machine, with its I/O domain or dom0.",
     main=["io-instructions", "io-instructions-ratio", "io-time-ratio", "io-throughput",

@@ -5,15 +5,13 @@ docs/inside/tlb-model.md explains the model.
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from launcher.initramfs import Contents
-from launcher.packages import Package, administrators_program, program
+from launcher.packages import program
 from launcher.tlb_model import Counts
 
 from .. import workloads
@@ -48,20 +46,9 @@ ROWS = [
     Row("Redis", "redis-benchmark -q -t set,get -c 10 -n {}", 100, 1100, 2),
     Row("nginx", "ab -q -c 10 -n {} http://127.0.0.1/page", 50, 550),
 ]
-PACKAGES = [*workloads.PACKAGES[1:], program("stress-ng"),
-            program("ab", "apache2-utils", "httpd-tools", "apache"),
-            Package(partial(administrators_program, "nginx"), "nginx")]
-PROGRAMS = ["hackbench", "redis-server", "redis-benchmark", "stress-ng", "ab"]
-NGINX = """user root;
-pid /tmp/pid;
-events {}
-http { access_log off; server { listen 80; root /www; } }
-"""
-START = f"""set -e
-mkdir -p /www /var/lib/nginx
-head -c 1024 /bin/busybox >/www/page
-nginx -e stderr -c /nginx.conf
-{workloads.START_REDIS}"""
+PACKAGES = [*workloads.SERVERS, workloads.HACKBENCH, program("stress-ng")]
+PROGRAMS = ["hackbench", "redis-server", "redis-benchmark", "stress-ng", "nginx", "ab"]
+START = ["set -e", workloads.START_NGINX, workloads.START_REDIS]
 
 # By the names of rows, and then by those of figures and events.
 Figures = dict[str, dict[str, float]]
@@ -80,7 +67,7 @@ class Measured(NamedTuple):
 def script(rows: Sequence[Row]) -> str:
     runs = (f"{row.command.format(size)} >/dev/null 2>&1; mark"
             for row in rows for size in (row.small, row.small, row.large))  # The first warms up.
-    return "\n".join([START, *runs])
+    return "\n".join([*START, *runs])
 
 
 def per_operation(row: Row, marks: Sequence[Counts]) -> dict[str, float]:
@@ -90,17 +77,11 @@ def per_operation(row: Row, marks: Sequence[Counts]) -> dict[str, float]:
 
 
 def measure(mode: str, rows: Sequence[Row], settings: Sequence[str], bench: Bench) -> Measured:
-    with tempfile.TemporaryDirectory(prefix="thimble-") as folder:
-        (Path(folder) / "nginx.conf").write_text(NGINX)
-        contents = Contents(script(rows), [*PROGRAMS, str(administrators_program("nginx"))],
-                            [workload("pingpong"), workload("mark"),
-                             (Path(folder) / "nginx.conf", "/")])
-        boot = bench.boot(["linux"], MODES[mode].split(), [f"extra={workloads.CMDLINE}"], contents,
-                          replace(bench.machine(1, icount=True), tlb_model=settings))
-    model = boot.stats.tlb_model
-    if model["stale"]:
-        raise boot.failure(f"hardware would have used {model['stale']} stale translations")
-    return Measured({row.name: per_operation(row, model["marks"][3 * index:3 * index + 3])
+    contents = Contents(script(rows), PROGRAMS, [workload("pingpong"), workload("mark")])
+    boot = bench.boot(["linux"], MODES[mode].split(), [f"extra={workloads.CMDLINE}"], contents,
+                      replace(bench.machine(1, icount=True), tlb_model=settings))
+    model, marks = boot.stats.tlb_model, boot.model_marks()
+    return Measured({row.name: per_operation(row, marks[3 * index:3 * index + 3])
                      for index, row in enumerate(rows)}, model["costs"], model["assumed"])
 
 

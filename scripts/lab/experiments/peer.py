@@ -61,7 +61,8 @@ def trials(setup: Setup) -> Iterator[Trial]:
     for icount in (True, False):
         for name in names:
             yield Trial({"system": name, "by": "count" if icount else "time"},
-                        partial(operations, SYSTEMS[name], icount), varies=name == THIMBLE)
+                        partial(operations, SYSTEMS[name], icount), varies=name == THIMBLE,
+                        steady=icount)
     yield Trial({"system": THIMBLE, "by": "counters"}, crossings, once=True)
 
 

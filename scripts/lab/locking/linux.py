@@ -9,13 +9,13 @@ from pathlib import Path
 from launcher.initramfs import Contents
 from launcher.packages import program
 
-from .. import peers
+from .. import peers, workloads
 from ..bench import Bench, workload
 from ..experiment import Experiment, Kind, Metric, Plot, Sample, Setup, Trial, View
 
 CPUS, VCPUS = 2, 4
 MEMORY = 640  # MiB; dbench's files are in it
-SECONDS, QUICK_SECONDS = 4, 1
+SECONDS, QUICK_SECONDS = 2, 1
 LOOPS_A_SECOND, MESSAGES_A_LOOP = 10, 100  # of hackbench, with ten senders and ten receivers
 LOAD_FILE = Path("/usr/share/dbench/client.txt")
 
@@ -34,7 +34,7 @@ def measure(system: peers.System, extra: str, seconds: int, bench: Bench) -> Ite
     loops = LOOPS_A_SECOND * seconds
     command = " && ".join([f"contend {VCPUS} {seconds}",
                            f"hackbench --groups 1 --fds 10 --loops {loops}",
-                           f"dbench -D /tmp -c /client.txt -t {seconds} {VCPUS}"])
+                           f"dbench -D /tmp -c /client.txt -t {seconds + 1} {VCPUS}"])
     contents = Contents(command, ["hackbench", "dbench"],
                         [workload("contend"), (LOAD_FILE, "/client.txt")])
     guest = peers.Guest(contents, CPUS, VCPUS, peers.CMDLINE + extra, MEMORY)
@@ -56,7 +56,7 @@ by_system = partial(View, metric=RATE, x="load", series="system")
 
 EXPERIMENT = Experiment(
     "Linux's PV locks, on Thimble and on Xen", trials,
-    packages=[program("dbench"), program("hackbench", "rt-tests", "realtime-tests")],
+    packages=[program("dbench"), workloads.HACKBENCH],
     main=["linux-ratio"],
     views=[
         by_system("linux", "Linux: throughput", plot=Plot.NONE,

@@ -7,15 +7,14 @@ from functools import partial
 from itertools import product
 
 from ..bench import Bench
-from ..experiment import Experiment, Kind, Metric, Plot, Sample, Setup, Trial, View
+from ..experiment import Experiment, Plot, Sample, Setup, Trial, View
 from . import overcommit, windows
 from .windows import EVENTS, LOCKS, THROUGHPUT
 
 ON_KVM = ["type=pvh", "interface=kvm"]
 EXITS = {"PLE": "ple_gap=128", "no PLE": "ple_gap=0"}
 BASE = f"{LOCKS['ticket']}, PLE"  # as in the published results
-
-GAIN = Metric("pause gain", "ratio to plain ticket with PLE", Kind.TIME)
+LEVELS = [1, 2, 4]
 
 
 def measure(guests: Sequence[str], level: float, quick: bool, bench: Bench) -> Iterator[Sample]:
@@ -24,16 +23,12 @@ def measure(guests: Sequence[str], level: float, quick: bool, bench: Bench) -> I
     found = [window._replace(lock=f"{window.lock}, {name}") for name, option in EXITS.items()
              for window in windows.run(bench, copies, vcpus, quick, "lock=ticket,pv", [option],
                                        ON_KVM)]
-    base = {window.load: window.total("operations") for window in found if window.lock == BASE}
     for window, name in product(found, guests):
         yield from window.samples(["waits", "kicks", "pause_exits", "yields"], guests=name)
-        if window.lock != BASE:
-            yield GAIN.sample(window.total("operations") / base[window.load],
-                              guests=name, load=window.load, lock=window.lock)
 
 
 def trials(setup: Setup) -> Iterator[Trial]:
-    return overcommit.trials_of("pause", measure, setup)
+    return overcommit.trials_of("pause", measure, LEVELS, setup)
 
 
 by_lock = partial(View, x="overcommit", series="lock", panels=["guests", "load"],
@@ -44,10 +39,7 @@ EXPERIMENT = Experiment("KVM's kick and pause-loop exits, on and off", trials, v
             note="The same guests as PVH, on KVM's interface. TCG has no pause filter, so there "
                  "every PAUSE exits under `ple_gap=128`, and none by default."),
     by_lock("pause-gain", "PVH guests: throughput against the plain lock's with pause-loop exits",
-            GAIN, log_y=True, published=[
-                *overcommit.PUBLISHED,
-                overcommit.raghavendra("on, and the PV locks without PLE", [0.5, 1, 1.5, 2],
-                                       ebizzy=[7.92, 159.53, 19.63, -48.70])]),
+            THROUGHPUT, log_y=True, baseline=BASE),
     *(by_lock(f"pause-events-{name}", f"PVH guests: waits, kicks and yields: {lock}", EVENTS,
               series="event", where={"part": "pause", "lock": lock}, plot=Plot.NONE)
       for name, lock in (("plain", BASE), ("pv", f"{LOCKS['pv']}, PLE"))),

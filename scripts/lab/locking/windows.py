@@ -14,11 +14,10 @@ from ..replay import Figures, figures
 CPUS = max(2, min(8, len(os.sched_getaffinity(0))) // 2 * 2)
 # Many short windows, so that a slow spell of the host falls on every lock alike.
 WINDOW_MS = 100
-ROUNDS, QUICK_ROUNDS = 5, 1
+ROUNDS, QUICK_ROUNDS = 3, 1
 LOCKS = {"ticket": "plain ticket", "pv": "PV ticket", "tas": "test-and-set"}
 
 THROUGHPUT = Metric("throughput", "thousand operations a second", Kind.TIME)
-GAIN = Metric("gain", "ratio to plain ticket in the same boot", Kind.TIME)
 FAIRNESS = Metric("fairness", "operations of a guest's slowest vCPU over its fastest's", Kind.TIME)
 LONGEST_WAIT = Metric("longest_wait", "milliseconds", Kind.TIME)
 EVENTS = Metric("events", "events for each thousand operations", Kind.TIME)

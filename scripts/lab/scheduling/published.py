@@ -1,28 +1,29 @@
-"""Faggioli's comparison: a compile and a transfer, each alone and beside a load."""
+"""Faggioli's comparison: a build and a transfer, each alone and beside a load."""
 
 from __future__ import annotations
 
-import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from launcher.initramfs import Contents
 from launcher.packages import program
-from launcher.relay import QUIT_COMMAND
+from launcher.plan import Request
 
-from .. import workloads
-from ..bench import READ_COUNTERS, Bench, Dialogue, workload
-from ..experiment import Experiment, Kind, Metric, Published, Sample, Setup, Trial, View
+from .. import findings, published, workloads
+from ..bench import READ_COUNTERS, Bench, Dialogue, monitor, workload
+from ..experiment import (Experiment, Kind, Metric, Opening, Plot, Published, Sample, Setup, Shown,
+                          Trial, View)
+from ..table import cell
 from .policies import POLICIES, compared
 from .simulator import Keys, simulate
 
 CPUS = 2  # and the vCPUs of each guest
 LOADS = ["no load", "load"]
-SIZE, QUICK_SIZE = 4, 1  # passes over the sources, and seconds of transfer
-START_SERVER = """iperf3 --server --one-off --bind 127.0.0.1 --affinity 0 >/dev/null &
-until netstat -ltn 2>/dev/null | grep -q :5201; do kill -0 $!; sleep 0.1; done"""
+CREDIT1, _, CREDIT2 = POLICIES
+SOURCES = ["mm/chunk.c", "mm/tlb.c", "lock/ticket.c", "kernel/lib/string.c"]
+TRANSFER_SECONDS = 2
+SERVER = "iperf3 --server --interval 0 >/dev/null"
+AWAIT_SERVER = "until iperf3 --client linux-2 --bytes 1M >/dev/null 2>&1; do sleep 0.2; done"
 RECEIVED = r".* 0\.00-([\d.]+) +sec .* ([\d.]+) Mbits/sec +receiver"
 
 MODEL_SECONDS = 10
@@ -37,28 +38,35 @@ MODEL_RATE = Metric("model_transfer", "messages a second", Kind.MODEL)
 MODEL_WAKEUPS = Metric("model_wakeups", "wake-ups a second", Kind.MODEL)
 
 
-def _script(size: int) -> str:
-    build = f"for _ in $(seq {size}); do ls /src/*; done | xargs -n 1 -P {CPUS} tcc -o /tmp/o -c"
-    return "\n".join([
-        "set -e", f"stopwatch {shlex.quote(build)}", START_SERVER, READ_COUNTERS,
-        f"iperf3 --client 127.0.0.1 --affinity 1 --time {size} --interval 0 --format m",
-        READ_COUNTERS])
+def _script(passes: int) -> str:
+    sources = f"for _ in $(seq {passes}); do ls /src/*; done"
+    phase = [f"stopwatch '{sources} | xargs -n 1 -P {CPUS} {workloads.COMPILE}'", READ_COUNTERS,
+             f"iperf3 --client linux-2 --time {TRANSFER_SECONDS} --interval 0 --format m",
+             READ_COUNTERS]
+    return "\n".join(["set -e", f"{workloads.COMPILE} /src/string.i", AWAIT_SERVER,
+                      *phase * len(LOADS)])
 
 
-def booted(options: list[str], loaded: bool, size: int, bench: Bench) -> Iterator[Sample]:
-    with tempfile.TemporaryDirectory(prefix="thimble-") as folder:
-        workloads.preprocess(Path(folder))
-        contents = Contents(_script(size), ["tcc", "iperf3"],
-                            [(Path(folder), "/src"), workload("stopwatch")])
-        boot = bench.boot(["linux", "hog"] if loaded else ["linux"], options,
-                          [f"vcpus={CPUS}", f"linux.extra={workloads.CMDLINE}"], contents,
-                          bench.machine(CPUS), dialogue=Dialogue(answers=[b"\n", QUIT_COMMAND]))
-    seconds, rate = map(float, boot.find(RECEIVED)[0].groups())
-    before, after = boot.stats.snapshots[:2]
-    wakeups = sum(vcpu["wakeups"] for vcpu in after.since(before).guests["linux"])
-    yield COMPILE.sample(int(boot.find(r"took (\d+)")[0][1]) / 1e9)
-    yield TRANSFER.sample(rate)
-    yield WAKEUPS.sample(wakeups / seconds)
+def booted(options: Sequence[str], passes: int, bench: Bench) -> Iterator[Sample]:
+    """The hog is paused until the first transfer has ended."""
+    sets = [f"vcpus={CPUS}", f"linux.extra={workloads.CMDLINE}", "linux-2.background=on",
+            f"linux-2.exec={SERVER}", "hog.background=on", "hog.vif=[]", "linux.vif="]
+    with workloads.preprocessed(SOURCES) as sources:
+        contents = Contents(_script(passes), [*workloads.compiler(), "iperf3"],
+                            [sources, workload("stopwatch")])
+        request = Request(["linux:2", "hog"], options, sets, contents, script=b"pause hog\n")
+        boot = bench.run(request, bench.machine(CPUS),
+                         dialogue=Dialogue(answers=[b"\n", monitor("unpause hog") + b"\n"]))
+    snapshots = boot.stats.snapshots
+    for load, took, received, before, after in zip(
+            LOADS, boot.find(r"took (\d+)"), boot.find(RECEIVED), snapshots[::2], snapshots[1::2]):
+        guests = after.since(before).guests
+        if any(vcpu["run_ns"] for vcpu in guests["hog"]) != (load == LOADS[1]):
+            raise boot.failure(f"the hog did not keep to the phase called {load}")
+        wakeups = sum(vcpu["wakeups"] for name in ("linux-1", "linux-2") for vcpu in guests[name])
+        yield COMPILE.sample(int(took[1]) / 1e9, load=load)
+        yield TRANSFER.sample(float(received[2]), load=load)
+        yield WAKEUPS.sample(wakeups / float(received[1]), load=load)
 
 
 def simulated(options: list[str], loaded: bool, bench: Bench) -> Iterator[Sample]:
@@ -72,36 +80,54 @@ def simulated(options: list[str], loaded: bool, bench: Bench) -> Iterator[Sample
 
 
 def trials(setup: Setup) -> Iterator[Trial]:
-    size = QUICK_SIZE if setup.quick else SIZE
-    for load, loaded in zip(LOADS, (False, True)):
-        for policy, options in compared(setup).items():
-            labels = {"part": "published", "scheduler": policy, "load": load}
-            if policy in ("Credit2", "") or not setup.quick:
-                yield Trial({**labels, "run": "booted"}, partial(booted, options, loaded, size))
-            yield Trial({**labels, "run": "simulated"}, partial(simulated, options, loaded),
-                        once=True)
+    for policy, options in compared(setup).items():
+        labels = {"part": "published", "scheduler": policy}
+        if policy in (CREDIT2, "") or not setup.quick:
+            yield Trial({**labels, "run": "booted"},
+                        partial(booted, options, 10 if setup.engine == "kvm" else 1))
+        for load, loaded in zip(LOADS, (False, True)):
+            yield Trial({**labels, "load": load, "run": "simulated"},
+                        partial(simulated, options, loaded), once=True)
 
 
-def faggioli(title: str, *rows: Sequence[float]) -> list[Published]:
-    return [Published(title, "D. Faggioli, xen-devel, August 2016; 15 runs, hardware not stated",
-                      "unit not stated", "load",
-                      {policy: dict(zip(LOADS, row)) for policy, row in zip(POLICIES, rows)})]
+def faggioli(title: str, column: str) -> list[Published]:
+    """The table has each scheduler without and with the load, in the order of POLICIES."""
+    figures = [float(row[column]) for row in published.table("sched")]
+    return [Published(title, published.CREDITS["sched"], "unit not stated", "load",
+                      {policy: dict(zip(LOADS, figures[2 * index:]))
+                       for index, policy in enumerate(POLICIES)})]
+
+
+def _found(shown: Shown) -> str:
+    build, transfer = (shown[view]["run: booted"][CREDIT2][LOADS[1]]
+                       for view in ("compile-ratio", "transfer-ratio"))
+    verdicts = findings.verdicts([build, transfer], False)
+    return (f"Under load, our build took {cell(build)} of Credit1's time with Credit2. "
+            f"{verdicts[0]}. Our transfer had {cell(transfer)} times Credit1's "
+            f"throughput. {verdicts[1]}. His load ran inside dom0, and so "
+            "shared the back ends' vCPUs and weight. Ours is a guest of its own, and Thimble's "
+            "Credit2 also lets the I/O domain go first. On TCG, runs differ by more than most of "
+            "his figures do.")
 
 
 by_load = partial(View, x="load", series="scheduler", panels=["run"], series_as_rows=True)
 
 EXPERIMENT = Experiment(
-    "a compile and a transfer, with and without load", trials,
-    packages=[program("tcc"), program("iperf3")],
+    "a build and a transfer, with and without load", trials, packages=[program("iperf3")],
+    opening=Opening("Faggioli found that beside a load in dom0, a guest's build took 10% less time "
+                    "with Credit2 than with Credit1, and iperf was 3% slower. Without the load, "
+                    "his schedulers were within 3% of one another.", _found),
+    note="In the published tables, the row without shortcuts is Credit2 before his optimisations.",
+    main=["compile", "transfer", "wakeups"],
     views=[
-        by_load("compile", "A compile (lower is better)", COMPILE, beside=MODEL_TIME,
-                note="In the published tables the load is in dom0, and the row without shortcuts "
-                     "is Credit2 up to patch 20 of the series.",
-                published=faggioli("a build of Xen", [28.353, 43.955], [28.367, 40.591],
-                                   [27.597, 39.706])),
-        by_load("transfer", "A transfer between two vCPUs (higher is better)", TRANSFER,
-                beside=MODEL_RATE,
-                published=faggioli("iperf", [11.793, 10.932], [11.716, 10.645], [12.059, 10.609])),
-        by_load("wakeups", "Wake-ups of the guest's vCPUs during the transfer", WAKEUPS,
+        by_load("compile", "A parallel gcc build (lower is better)", COMPILE, beside=MODEL_TIME,
+                published=faggioli("a build of Xen", "build")),
+        by_load("compile-ratio", "The build against Credit1's (lower is better)", COMPILE,
+                baseline=CREDIT1, plot=Plot.NONE),
+        by_load("transfer", "iperf3 between two guests (higher is better)", TRANSFER,
+                beside=MODEL_RATE, published=faggioli("iperf", "iperf")),
+        by_load("transfer-ratio", "The transfer against Credit1's (higher is better)", TRANSFER,
+                baseline=CREDIT1, plot=Plot.NONE),
+        by_load("wakeups", "Wake-ups of the two guests' vCPUs during the transfer", WAKEUPS,
                 beside=MODEL_WAKEUPS),
-    ], main=["compile", "transfer", "wakeups"])
+    ])

@@ -2,7 +2,7 @@
 
 import unittest
 
-from lab.flush_choice import Choices, Point, Rule
+from lab.flushing.choice import Choices, Point, Rule
 
 
 def choices(full_by_threads):

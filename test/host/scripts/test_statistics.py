@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lab import comparison, intervals
 from lab.experiment import Experiment, Kind, Metric, View
+from lab.host_load import Load
 from lab.matrix import Record, Results
 from lab.origin import Origin
 from lab.page import make
@@ -24,14 +25,15 @@ ORIGIN = Origin("made up", "", "", "", "", "tcg", False, 0, [], "", {})
 REPORTS, FIGURES = 100, 20
 
 
-def flagged(a, b):
+def flagged(a, b, speeds=(0, 0)):
     """Each side maps the names of figures to their runs."""
-    def page(figures):
-        records = [Record(RATE, value, {"figure": name, "system": ""}, "", "tcg", repeat)
+    def page(figures, speed):
+        records = [Record(RATE, value, {"figure": name, "system": ""}, "", "tcg", repeat,
+                          load=Load(speed=speed))
                    for name, runs in figures.items() for repeat, value in enumerate(runs, 1)]
         return make(EXPERIMENT, ORIGIN, Results({0: records}), True)
 
-    pairs = comparison.judged([comparison.Pair("made up", page(a), page(b))])
+    pairs = comparison.judged([comparison.Pair("made up", *map(page, (a, b), speeds))])
     return {change.x for change in comparison.changes(pairs) if change.verdict() == "beyond spread"}
 
 
@@ -93,6 +95,16 @@ class MadeUp(unittest.TestCase):
             return self.run_of(lambda: speed * self.luck.gauss(1, 0.01))
 
         self.assertLessEqual(self.false_alarms(drifted), REPORTS / 20)
+
+    def test_a_slower_host_is_not_taken_for_a_slower_tree(self):
+        def noise():
+            return self.luck.gauss(1, 0.01)
+
+        a, b = self.run_of(noise), slower(self.run_of(noise), range(FIGURES))
+        self.assertEqual(flagged(a, b, (3.0, 3.0)), set(range(FIGURES)))
+        self.assertEqual(flagged(a, b, (3.0, 2.7)), set())
+        b[7] = [value / 1.2 for value in b[7]]
+        self.assertEqual(flagged(a, b, (3.0, 2.7)), {7})
 
     def test_one_figure_that_is_a_fifth_slower_is_found(self):
         def noise():

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .bench import Bench
-from .experiment import Kind, Metric, Sample
-from .flush_choice import Choices, Point, Regret
-from .replay import listed_costs, record, replay
+from ..bench import Bench
+from ..experiment import Kind, Metric, Sample
+from ..replay import listed_costs, record, replay
+from .choice import Choices, Point, Regret
 
 POLICIES = ["full", "range", "shift:6", "ceiling:33", "auto"]
 MACHINES = {"PCID": "pcid=xpti", "no PCID": "pcid=off"}

@@ -1,0 +1,166 @@
+"""Raghavendra's comparison: equal Linux guests, with and without their PV locks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from pathlib import Path
+from shutil import copy
+from tempfile import TemporaryDirectory
+
+from launcher.host import output_of
+from launcher.initramfs import Contents
+from launcher.packages import Package, administrators_program, program
+from launcher.plan import Request
+
+from .. import findings, published, workloads
+from ..bench import MARK, Bench, Dialogue, monitor, workload
+from ..experiment import (Experiment, Kind, Label, Metric, Opening, Published, Sample, Setup, Shown,
+                          Trial, View)
+from ..grid import GEOMETRIC_MEAN
+from ..table import cell
+from .linux import LOAD_FILE
+from .overcommit import EQUAL, LEVELS, shape
+from .windows import CPUS
+
+KINDS = ["pv", "pvh"]
+QUICK_LEVELS = [1]
+PLAIN, PARAVIRTUAL = "nopvspin", "PV locks"
+STATES = {PLAIN: "disabled", PARAVIRTUAL: "enabled"}  # as Linux logs them
+# Each prints the guest's throughput, and takes the number of workers.
+PROGRAMS = {
+    "churn": "churn {} 1000 | awk '{{print $2 * 1e9 / $3}}'",
+    "dbench": "dbench -c /mnt/client.txt -D /mnt -t 3 {} | awk '/^Throughput/ {{print $2}}'",
+}
+# It runs each line that it is sent. The marks of all the guests at work end a window.
+SERVE = f"""set -e -o pipefail
+mount -t ext4 /dev/xvda /mnt
+stty -echo
+dmesg | grep -o 'PV spinlocks [a-z]*'
+echo {MARK}
+while read -r line && [ "$line" != end ]; do eval "$line"; echo {MARK}; done"""
+
+RATE = Metric("programs", "churn: records a second; dbench: MB/s", Kind.TIME)
+
+
+def measure(kind: str, levels: Sequence[float], bench: Bench) -> Iterator[Sample]:
+    """One boot has guests of both kinds, so that their windows lie side by side. The rest sleep."""
+    most = max(shape(EQUAL, level)[0] for level in levels)
+    teams = {lock: [f"linux-{2 * n + index + 1}" for n in range(most)]
+             for index, lock in enumerate(STATES)}
+    everyone = [name for team in teams.values() for name in team]
+    windows = list(product(levels, PROGRAMS, teams))
+    at_work = [teams[lock][:shape(EQUAL, level)[0]] for level, _, lock in windows]
+    lines = [PROGRAMS[name].format(shape(EQUAL, level)[1]) for level, name, _ in windows]
+    sets = [f"type={kind}", f"vcpus={CPUS}", f"extra={workloads.CMDLINE}",
+            *(f"{name}.extra={workloads.CMDLINE} {PLAIN}" for name in teams[PLAIN])]
+    with TemporaryDirectory(prefix="thimble-") as folder:
+        request = Request([f"linux:{len(everyone)}"], [], [*sets, *_disks(everyone, Path(folder))],
+                          Contents(SERVE, ["dbench"], [workload("churn")]),
+                          script="".join(f"pause {name}\n" for name in everyone[CPUS:]).encode())
+        boot = bench.run(request, bench.machine(CPUS),
+                         dialogue=Dialogue(answers=_answers(everyone, at_work, lines),
+                                           counters=False))
+    said = {name: (line for line in boot.by_guest[name] if line != MARK) for name in everyone}
+    for lock, team in teams.items():
+        if not all(f"PV spinlocks {STATES[lock]}" in said[name] for name in team):
+            raise boot.failure(f"Linux did not take the locks asked for ({lock})")
+    for (level, name, lock), guests in zip(windows, at_work):
+        yield RATE.sample(sum(float(next(said[guest])) for guest in guests),
+                          overcommit=f"{level}x", program=name, locks=lock)
+
+
+def _disks(guests: Sequence[str], folder: Path) -> Iterator[str]:
+    (folder / "files").mkdir()
+    copy(LOAD_FILE, folder / "files")
+    for name in guests:
+        output_of(str(administrators_program("mke2fs")), "-q", "-t", "ext4", "-d", folder / "files",
+                  "-E", "lazy_itable_init=0", folder / name, f"{64 + 48 * CPUS}M")
+        yield f"{name}.disk=target={folder / name}"
+
+
+def _answers(everyone: Sequence[str], at_work: Sequence[Sequence[str]],
+             lines: Sequence[str]) -> list[bytes]:
+    """One for each mark. A guest that has booted lets another boot, as all at once would crawl.
+
+    From then on only the last mark of a window is answered, by the start of the next.
+    """
+    answers = [monitor(f"unpause {name}") for name in everyone[CPUS:]]
+    for ending, starting, line in zip([everyone[:CPUS], *at_work], [*at_work, everyone],
+                                      [*lines, "end"]):
+        answers += [b""] * (len(ending) - 1)
+        answers.append(b"".join(monitor(f"console {name}") + f"{line}\n".encode()
+                                for name in starting))
+    return answers
+
+
+def trials(setup: Setup) -> Iterator[Trial]:
+    for kind in KINDS[:1] if setup.quick else KINDS:
+        yield Trial({"part": "published", "type": kind},
+                    partial(measure, kind, QUICK_LEVELS if setup.quick else LEVELS))
+
+
+def _raghavendra() -> tuple[list[Published], list[Published]]:
+    """Its gains and its throughputs, for each set-up."""
+    gains, means = [], []
+    for threads, exits in (("off", "on"), ("on", "on"), ("on", "off")):
+        rows = [row for row in published.table("locks")
+                if (row["hyperthreads"], row["pause_exits"]) == (threads, exits)]
+        rows.sort(key=lambda row: float(row["overcommit"]))
+        title = f"hyper-threading {threads}" + ", PV locks without PLE" * (exits == "off")
+
+        def column(name: str, suffix: str = "") -> dict[str, dict[Label, float]]:
+            return {each["program"] + suffix: {f"{row['overcommit']}x": float(row[name])
+                                               for row in rows if row["program"] == each["program"]}
+                    for each in rows}
+        gains.append(Published(
+            title, published.CREDITS["locks"], "ratio to plain ticket locks", "overcommit",
+            {name: {level: 1 + gain / 100 for level, gain in row.items()}
+             for name, row in column("gain_percent").items()}))
+        means.append(Published(
+            title, published.CREDITS["locks"], "ebizzy: records a second; dbench: MB/s",
+            "overcommit", column("base", ", plain") | column("patched", ", PV"),
+            column("stdev_base", ", plain") | column("stdev_patched", ", PV")))
+    return gains, means
+
+
+GAINS, MEANS = _raghavendra()
+
+
+def _found(shown: Shown) -> str:
+    gains = {(kind, name, level): gain for kind, name in product(KINDS, PROGRAMS) for level, gain
+             in shown["programs-gain"][f"type: {kind}, program: {name}"][PARAVIRTUAL].items()
+             if level != GEOMETRIC_MEAN}
+    verdicts = dict(zip(gains, findings.verdicts(list(gains.values()), True)))
+    sentences = []
+    for kind, name in product(KINDS, PROGRAMS):
+        wins, losses = ([key[2] for key, each in verdicts.items()
+                         if key[:2] == (kind, name) and each == wanted]
+                        for wanted in (findings.AGREE, findings.DISAGREE))
+        sentences.append(
+            f"As {kind.upper()}, `{name}` had {cell(gains[kind, name, '4x'])} times the throughput "
+            f"at 4x. The gain is clear, and so agrees, at {findings.listed(wins, 'no level')}"
+            + (f"; it is a clear loss at {findings.listed(losses)}." if losses else "."))
+    return " ".join([
+        *sentences, "Elsewhere the runs cannot tell. A guest here has as few vCPUs as the machine "
+        f"has CPUs, {CPUS} against his 32, so a lock seldom has a queue behind a preempted vCPU. "
+        "Linux has also replaced its ticket locks by queued ones since."])
+
+
+by_level = partial(View, metric=RATE, x="overcommit", series="locks", panels=["type", "program"],
+                   series_as_rows=True)
+
+EXPERIMENT = Experiment(
+    "dbench and threads that keep unmapping, in equal Linux guests", trials,
+    packages=[program("dbench"), Package(partial(administrators_program, "mke2fs"), "e2fsprogs")],
+    opening=Opening("Raghavendra found that PV locks made ebizzy and dbench 6% to 82% faster in "
+                    "overcommitted guests with hyper-threading. Without it they gained up to 22%, "
+                    "and mostly far less.", _found),
+    note=f"{CPUS} CPUs. A figure is the sum over the guests at work, each of which has a disk of "
+         "its own. `churn` does what ebizzy does.",
+    views=[
+        by_level("programs-gain", "Throughput against that without PV locks (higher is better)",
+                 baseline=PLAIN, published=GAINS),
+        by_level("programs", "Throughput (higher is better)", published=MEANS),
+    ])
