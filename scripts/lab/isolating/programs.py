@@ -19,7 +19,7 @@ from ..bench import READ_COUNTERS, Bench, Boot, workload
 PACKAGES = [*workloads.SERVERS, workloads.HACKBENCH, *map(program, ["fio", "pbzip2", "stress-ng"]),
             program("php", "php-cli", "php-cli")]
 PYTHON = "/usr/bin/python3"
-SOURCE = "kernel/lib/format.c"
+SOURCE = "lock/ticket.c"
 DISK_SIZE = 16 * MIB
 
 PYTHON_LOOP = """import sys
@@ -62,9 +62,9 @@ ROWS = [
         "for _ in $(seq SIZE); do head -c 50000 /etc/busybox; done | pbzip2 -1 -b1", 2, ["pbzip2"]),
     *(Row(f"hackbench {groups}", f"Hackbench: Count: {groups} - Type: Process",
           f"hackbench --groups {groups} --fds 10 --loops SIZE", loops, ["hackbench"])
-      for groups, loops in ((1, 40), (4, 12), (16, 6))),
+      for groups, loops in ((1, 40), (4, 12), (16, 4))),
     *(Row(f"Redis {request}", f"Redis: {request}", f"redis-benchmark -q -t {request} -c 10 -n SIZE",
-          400, ["redis-server", "redis-benchmark"], workloads.START_REDIS)
+          300, ["redis-server", "redis-benchmark"], workloads.START_REDIS)
       for request in ("LPOP", "SADD", "LPUSH", "GET", "SET")),
     stressor("crypt", "Crypto", 4),
     stressor("bsearch", "Bsearch", 10, "--bsearch-size 8192"),
@@ -76,14 +76,14 @@ ROWS = [
     stressor("sem-sysv", "Semaphores", 6000),
     stressor("matrix", "Matrix Math", 60, "--matrix-size 64"),
     stressor("vecmath", "Vector Math", 6),
-    stressor("memcpy", "Memory Copying", 20),
-    stressor("sock", "Socket Activity", 1000),
+    stressor("memcpy", "Memory Copying", 8, "--memcpy-method libc"),
+    stressor("sock", "Socket Activity", 6),
     stressor("switch", "Context Switching", 1500),
     stressor("str", "Glibc C String Functions", 300),
     stressor("qsort", "Glibc Qsort Data Sorting", 3, "--qsort-size 8192"),
     stressor("msg", "System V Message Passing", 6000),
     Row("Python loop", "PyBench: Total For Average Test Times",
-        f"{PYTHON} -I -S -c {shlex.quote(PYTHON_LOOP)} SIZE", 150, [PYTHON]),
+        f"{PYTHON} -I -S -c {shlex.quote(PYTHON_LOOP)} SIZE", 60, [PYTHON]),
     Row("nginx", "NGINX Benchmark: Static Web Page Serving", "ab -q -c 1 -n SIZE 127.0.0.1/page",
         150, ["nginx", "ab"], workloads.START_NGINX),
     Row("PHP loop", "PHPBench: PHP Benchmark Suite", f"php -n -r {shlex.quote(PHP_LOOP)} SIZE", 50,
@@ -95,9 +95,11 @@ def run(rows: Sequence[Row], counted: Sequence[Row], scale: int, options: Sequen
         machine: Machine, bench: Bench) -> Boot:
     """Each row gives two times and three marks. The counters are read around those `counted`."""
     lines = ["set -e", *dict.fromkeys(row.prepare for row in rows)]
-    for row in rows:
+    for index, row in enumerate(rows):
         small, large = (shlex.quote(row.command.replace("SIZE", str(size)))
                         for size in (1, 1 + scale * row.size))
+        if not index or row.programs != rows[index - 1].programs:
+            lines.append(f"stopwatch {small} >/dev/null")  # A program's first run costs more.
         around = [READ_COUNTERS] if row in counted else []
         lines += [*around, f"mark; stopwatch {small}; mark; stopwatch {large}; mark", *around]
     programs = [*dict.fromkeys(name for row in rows for name in row.programs),

@@ -111,13 +111,13 @@ def trials(setup: Setup) -> Iterator[Trial]:
     seconds = QUICK_SECONDS if setup.quick else SECONDS
     for guest in ["hog"] if setup.quick else ["hog", "linux"]:
         yield Trial({"part": "shares", "run": f"booted {guest}"}, partial(booted, guest, seconds),
-                    once=True)
+                    once=guest != "linux", steady=True)
     yield Trial({"part": "shares", "run": "simulated"}, partial(simulated, seconds), once=True)
 
 
 by_guest = partial(View, x="guest", series="figure", panels=["run"])
 
-EXPERIMENT = Experiment("shares against weights and caps", trials, repeats=1, views=[
+EXPERIMENT = Experiment("shares against weights and caps", trials, repeats=3, views=[
     by_guest("shares", "Shares of one CPU", SHARE, beside=MODEL_SHARE,
              note="Three busy guests at a time, by default under Credit2. A guest's own count is "
                   "of the instructions in its loop, so it leaves out its kernel and the "
