@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -42,7 +43,7 @@ OTHER_POLICIES = [Setting(HIGH_CEILING, policy) for policy in POLICIES if policy
 def measure(kind: str, cases: Sequence[tuple[int, Setting]], threads: Sequence[int], timed: bool,
             bench: Bench) -> Iterator[Sample]:
     """A case is the vCPUs that the threads may use, and a setting. One boot has them all."""
-    points = [(count, *case) for count in threads for case in cases]
+    points = [(count, *case) for count in threads for case in random.sample(cases, len(cases))]
     lines = ["set -e", "mount -t debugfs none /sys/kernel/debug", "churn 2 1 >/dev/null"]
     for count, vcpus, setting in points:
         lines += [f"echo {setting.ceiling} >{CEILING}", READ_COUNTERS,
@@ -56,8 +57,10 @@ def measure(kind: str, cases: Sequence[tuple[int, Setting]], threads: Sequence[i
                       bench.machine(CPUS) if timed else bench.modelled(CPUS),
                       dialogue=Dialogue(answers=answers, counters=False))
     marks = [] if timed else [mark["cycles"] for mark in boot.model_marks()[2:]]
-    for index, line in enumerate(boot.find(r"churn (\d+) (\d+)")):
-        count, vcpus, setting = points[index]
+    reports = boot.find(r"churn (\d+) (\d+)")
+    for count, (vcpus, setting) in product(threads, cases):
+        index = points.index((count, vcpus, setting))
+        line = reports[index]
         spent = int(line[2]) if timed else marks[2 * index + 1] - marks[2 * index]
         yield (RATE if timed else MODEL_RATE).sample(1e9 * int(line[1]) / spent, threads=count,
                                                      vCPUs=vcpus, flushing=str(setting))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -39,7 +40,7 @@ mount -t ext4 /dev/xvda /mnt
 stty -echo
 dmesg | grep -o 'PV spinlocks [a-z]*'
 echo {MARK}
-while read -r line && [ "$line" != end ]; do eval "$line"; echo {MARK}; done"""
+while read -r line && [ "$line" != end ]; do eval "$line"; sync; echo {MARK}; done"""
 
 RATE = Metric("programs", "churn: records a second; dbench: MB/s", Kind.TIME)
 
@@ -50,7 +51,8 @@ def measure(kind: str, levels: Sequence[float], bench: Bench) -> Iterator[Sample
     teams = {lock: [f"linux-{2 * n + index + 1}" for n in range(most)]
              for index, lock in enumerate(STATES)}
     everyone = [name for team in teams.values() for name in team]
-    windows = list(product(levels, PROGRAMS, teams))
+    windows = [(level, name, lock) for level, name in product(levels, PROGRAMS)
+               for lock in random.sample(list(teams), len(teams))]
     at_work = [teams[lock][:shape(EQUAL, level)[0]] for level, _, lock in windows]
     lines = [PROGRAMS[name].format(shape(EQUAL, level)[1]) for level, name, _ in windows]
     sets = [f"type={kind}", f"vcpus={CPUS}", f"extra={workloads.CMDLINE}",
@@ -66,9 +68,11 @@ def measure(kind: str, levels: Sequence[float], bench: Bench) -> Iterator[Sample
     for lock, team in teams.items():
         if not all(f"PV spinlocks {STATES[lock]}" in said[name] for name in team):
             raise boot.failure(f"Linux did not take the locks asked for ({lock})")
-    for (level, name, lock), guests in zip(windows, at_work):
-        yield RATE.sample(sum(float(next(said[guest])) for guest in guests),
-                          overcommit=f"{level}x", program=name, locks=lock)
+    rates = {window: sum(float(next(said[guest])) for guest in guests)
+             for window, guests in zip(windows, at_work)}
+    for level, name, lock in product(levels, PROGRAMS, teams):
+        yield RATE.sample(rates[level, name, lock], overcommit=f"{level}x", program=name,
+                          locks=lock)
 
 
 def _disks(guests: Sequence[str], folder: Path) -> Iterator[str]:
