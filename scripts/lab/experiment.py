@@ -52,7 +52,8 @@ class Trial:
     measure: Callable[[Bench], Iterable[Sample]]
     once: bool = False  # its figures repeat exactly
     varies: bool = True  # --vary applies, as it does wherever Thimble is booted
-    steady: bool = False  # its figures vary little, so half the repeats will do, or three
+    # It times nothing. So it runs beside others like it, and takes half the repeats, or three.
+    steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class View:
     baseline: str | None = None  # show ratios to this series, and their geometric mean
     series_as_rows: bool = False
     note: str = ""
-    beside: Metric | None = None  # a figure of another kind, in panels of its own
+    beside: Metric | None = None  # a figure of another kind or unit, in panels of its own
     published: Sequence[Published] = ()
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from . import intervals
-from .experiment import Label
 from .intervals import RISK, Cell
 
 AGREE, DISAGREE, UNDECIDED = "That agrees", "That does not agree", "The runs cannot tell"
@@ -21,8 +20,8 @@ def verdicts(ratios: Sequence[Cell], claimed_above_1: bool) -> list[str]:
             for ratio, chance in zip(ratios, chances)]
 
 
-def listed(names: Sequence[Label], none: str = "none") -> str:
-    *others, last = map(str, names or [none])
+def listed(names: Sequence[str]) -> str:
+    *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
 
 

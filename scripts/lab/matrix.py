@@ -6,15 +6,19 @@ import math
 import random
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
+from itertools import chain, count
+from typing import Union
 
 from launcher import status
 from launcher.host import printable
 from launcher.status import Failure
 
-from . import host_load
+from . import host_load, side_by_side
 from .bench import Bench
 from .experiment import Kind, Label, Metric, Setup, Skip, Trial
 from .host_load import Load
@@ -47,6 +51,9 @@ class Record:
     repeat: int
     exact: bool = False
     load: Load = Load()
+
+
+Outcome = Union[list[Record], Skip, Failure]
 
 
 @dataclass
@@ -87,25 +94,45 @@ def run(name: str, steps: Sequence[Step], setup: Setup, assume_yes: bool, result
     left = {place: steps[place] for place in shuffled(steps) if place not in results.taken}
     failures: dict[str, Failure] = {}
     results.skipped.clear()  # They are tried again.
-    with import_module("tqdm").tqdm(left.items(), name, leave=False, disable=None, mininterval=0,
-                                    miniters=1, dynamic_ncols=True, bar_format=BAR) as bar:
-        for number, (place, step) in enumerate(bar, 1):
-            bar.set_postfix_str(printable(step))
-            if bar.disable:  # There is no terminal, and a log gets a line for each step.
-                print(f"{name} {number}/{len(left)} {printable(step)}", file=sys.stderr, flush=True)
-            if str(step) in failures:
-                continue
-            try:
-                results.taken[place] = _take_undisturbed(step, setup, assume_yes, results)
-            except Skip as reason:
-                failures[str(step)] = Failure(f"{step} could not be measured: {reason}",
-                                              status.GUEST_FAILED)
-                results.skipped[str(step)] = str(reason)
-            except Exception as error:
-                failures[str(step)] = as_failure(error, str(step))
-                results.failed[str(step)] = str(as_failure(error))
+    bar = import_module("tqdm").tqdm(desc=name, total=len(left), leave=False, disable=None,
+                                     mininterval=0, miniters=1, dynamic_ncols=True, bar_format=BAR)
+    numbers = count(1)
+
+    def jobs(steady: bool) -> Iterator[tuple[int, Callable[[], Outcome]]]:
+        for place, step in left.items():
+            if step.trial.steady == steady and str(step) not in failures:
+                bar.set_postfix_str(printable(step))
+                if bar.disable:  # There is no terminal, and a log gets a line for each step.
+                    print(f"{name} {next(numbers)}/{len(left)} {printable(step)}", file=sys.stderr,
+                          flush=True)
+                yield place, partial(_outcome, step, setup, assume_yes, results)
+
+    with bar, closing(side_by_side.outcomes(jobs(steady=True))) as at_once:
+        for place, outcome in chain(at_once, ((place, job()) for place, job in jobs(steady=False))):
+            step = str(left[place])
+            if isinstance(outcome, Skip):
+                failures[step] = Failure(f"{step} could not be measured: {outcome}",
+                                         status.GUEST_FAILED)
+                results.skipped[step] = str(outcome)
+            elif isinstance(outcome, Failure):
+                failures[step] = as_failure(outcome, step)
+                results.failed[step] = str(outcome)
+            else:
+                results.taken[place] = outcome
             keep(results)
+            bar.update()
     return next(iter(failures.values()), None)
+
+
+def _outcome(step: Step, setup: Setup, assume_yes: bool, results: Results) -> Outcome:
+    try:
+        if step.trial.steady:
+            return _take(step, setup, assume_yes)
+        return _take_undisturbed(step, setup, assume_yes, results)
+    except Skip as reason:
+        return reason
+    except Exception as error:
+        return as_failure(error)
 
 
 def as_failure(error: Exception, where: str = "") -> Failure:

@@ -62,7 +62,8 @@ def measure(system: str, bench: Bench) -> Iterator[Sample]:
 
 def trials(_setup: Setup) -> Iterator[Trial]:
     for system in (XEN, THIMBLE):
-        yield Trial({"system": system}, partial(measure, system), varies=system == THIMBLE)
+        yield Trial({"system": system}, partial(measure, system), varies=system == THIMBLE,
+                    steady=True)
 
 
 by_system = partial(View, metric=INSTRUCTIONS, x="operation", series="system", panels=["group"])

@@ -78,9 +78,9 @@ def trials(setup: Setup) -> Iterator[Trial]:
             for system in (XEN, THIMBLE):
                 yield Trial({"system": system, "type": kind, "by": "count" if icount else "time"},
                             partial(measure, system, kind, icount, rows, icount and kind == "pv"),
-                            varies=system == THIMBLE, steady=icount)
+                            varies=system == THIMBLE, steady=icount and kind != "pv")
     yield Trial({"system": PATIENT, "type": "pv", "by": "count"},
-                partial(measure, PATIENT, "pv", True, [], True), steady=True)
+                partial(measure, PATIENT, "pv", True, [], True))
 
 
 by_work = partial(View, x="work", series="system", panels=["type"])

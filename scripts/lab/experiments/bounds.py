@@ -91,7 +91,7 @@ def storms(stage_ms: int, bench: Bench) -> Iterator[Sample]:
 def request_trials(setup: Setup) -> Iterator[Trial]:
     for mode in MODES[:1] if setup.quick else MODES:
         yield Trial({"part": "requests", "xpti": mode},
-                    partial(requests, [mode], 100 if setup.quick else 10), once=True)
+                    partial(requests, [mode], 100 if setup.quick else 10), once=True, steady=True)
 
 
 def storm_trials(setup: Setup) -> Iterator[Trial]:

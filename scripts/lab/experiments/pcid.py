@@ -117,10 +117,10 @@ def smaller(bench: Bench) -> Iterator[Sample]:
 
 def trials(setup: Setup) -> Iterator[Trial]:
     if setup.quick:
-        yield Trial({"tlb": "usual"}, partial(usual, COMPARED, ROWS[:1]))
+        yield Trial({"tlb": "usual"}, partial(usual, COMPARED, ROWS[:1]), steady=True)
     else:
-        yield Trial({"tlb": "usual"}, partial(usual, list(MODES), ROWS))
-        yield Trial({"tlb": "smaller"}, smaller)
+        yield Trial({"tlb": "usual"}, partial(usual, list(MODES), ROWS), steady=True)
+        yield Trial({"tlb": "smaller"}, smaller, steady=True)
 
 
 by_mode = partial(View, x="workload", series="mode", series_as_rows=True)

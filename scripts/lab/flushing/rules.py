@@ -58,8 +58,9 @@ def trials(setup: Setup) -> Iterator[Trial]:
     reuse = ",".join(map(str, GUESTS))
     sizes = "1,4,16,64" if setup.quick else "1,2,4,8,16,32,64,128,256"
     yield Trial({"part": "modelled"},
-                partial(modelled, f"reuse={reuse} threads={threads} pages={sizes}"), once=True)
-    yield Trial({"part": "regret"}, partial(regrets, setup.quick), once=True)
+                partial(modelled, f"reuse={reuse} threads={threads} pages={sizes}"),
+                once=True, steady=True)
+    yield Trial({"part": "regret"}, partial(regrets, setup.quick), once=True, steady=True)
     sweep = (f"reuse={','.join([reuse] * SWEEPS)} threads={threads} pages=1,4,16,64,256 "
              f"milliseconds={WINDOW_MS}")
     for policy in POLICIES:

@@ -42,7 +42,8 @@ dmesg | grep -o 'PV spinlocks [a-z]*'
 echo {MARK}
 while read -r line && [ "$line" != end ]; do eval "$line"; sync; echo {MARK}; done"""
 
-RATE = Metric("programs", "churn: records a second; dbench: MB/s", Kind.TIME)
+RATES = {"churn": Metric("churn", "records a second", Kind.TIME),
+         "dbench": Metric("dbench", "MB/s", Kind.TIME)}
 
 
 def measure(kind: str, levels: Sequence[float], bench: Bench) -> Iterator[Sample]:
@@ -71,8 +72,8 @@ def measure(kind: str, levels: Sequence[float], bench: Bench) -> Iterator[Sample
     rates = {window: sum(float(next(said[guest])) for guest in guests)
              for window, guests in zip(windows, at_work)}
     for level, name, lock in product(levels, PROGRAMS, teams):
-        yield RATE.sample(rates[level, name, lock], overcommit=f"{level}x", program=name,
-                          locks=lock)
+        yield RATES[name].sample(rates[level, name, lock], overcommit=f"{level}x", program=name,
+                                 locks=lock)
 
 
 def _disks(guests: Sequence[str], folder: Path) -> Iterator[str]:
@@ -137,23 +138,23 @@ def _found(shown: Shown) -> str:
              in shown["programs-gain"][f"type: {kind}, program: {name}"][PARAVIRTUAL].items()
              if level != GEOMETRIC_MEAN}
     verdicts = dict(zip(gains, findings.verdicts(list(gains.values()), True)))
-    sentences = []
-    for kind, name in product(KINDS, PROGRAMS):
-        wins, losses = ([key[2] for key, each in verdicts.items()
-                         if key[:2] == (kind, name) and each == wanted]
-                        for wanted in (findings.AGREE, findings.DISAGREE))
-        sentences.append(
-            f"As {kind.upper()}, `{name}` had {cell(gains[kind, name, '4x'])} times the throughput "
-            f"at 4x. The gain is clear, and so agrees, at {findings.listed(wins, 'no level')}"
-            + (f"; it is a clear loss at {findings.listed(losses)}." if losses else "."))
+    wins, losses = ([f"`{name}` as {kind.upper()} at {level}"
+                     for (kind, name, level), each in verdicts.items() if each == wanted]
+                    for wanted in (findings.AGREE, findings.DISAGREE))
+    at_most = [f"{cell(gain)} for `{name}` as {kind.upper()}"
+               for (kind, name, level), gain in gains.items() if level == f"{LEVELS[-1]}x"]
     return " ".join([
-        *sentences, "Elsewhere the runs cannot tell. A guest here has as few vCPUs as the machine "
-        f"has CPUs, {CPUS} against his 32, so a lock seldom has a queue behind a preempted vCPU. "
-        "Linux has also replaced its ticket locks by queued ones since."])
+        f"At {LEVELS[-1]}x, PV locks multiplied our throughput by {findings.listed(at_most)}.",
+        *([f"The gain is clear, and agrees, for {findings.listed(wins)}."] if wins else []),
+        *([f"There is a clear loss, which does not, for {findings.listed(losses)}."]
+          if losses else []),
+        f"The runs cannot tell {len(gains) - len(wins) - len(losses)} of our {len(gains)} ratios "
+        f"from 1. A guest here has {CPUS} vCPUs against his 32, so few can queue behind one that "
+        "is preempted. Linux has also replaced its ticket locks by queued ones since."])
 
 
-by_level = partial(View, metric=RATE, x="overcommit", series="locks", panels=["type", "program"],
-                   series_as_rows=True)
+by_level = partial(View, metric=RATES["churn"], beside=RATES["dbench"], x="overcommit",
+                   series="locks", panels=["type", "program"], series_as_rows=True)
 
 EXPERIMENT = Experiment(
     "dbench and threads that keep unmapping, in equal Linux guests", trials,

@@ -13,7 +13,7 @@ from .. import findings, published, workloads
 from ..bench import READ_COUNTERS, Bench, Dialogue, monitor, workload
 from ..experiment import (Experiment, Kind, Metric, Opening, Plot, Published, Sample, Setup, Shown,
                           Trial, View)
-from ..table import cell
+from ..table import cell, number
 from .policies import POLICIES, compared
 from .simulator import Keys, simulate
 
@@ -99,15 +99,18 @@ def faggioli(title: str, column: str) -> list[Published]:
 
 
 def _found(shown: Shown) -> str:
-    build, transfer = (shown[view]["run: booted"][CREDIT2][LOADS[1]]
-                       for view in ("compile-ratio", "transfer-ratio"))
-    verdicts = findings.verdicts([build, transfer], False)
-    return (f"Under load, our build took {cell(build)} of Credit1's time with Credit2. "
-            f"{verdicts[0]}. Our transfer had {cell(transfer)} times Credit1's "
-            f"throughput. {verdicts[1]}. His load ran inside dom0, and so "
-            "shared the back ends' vCPUs and weight. Ours is a guest of its own, and Thimble's "
-            "Credit2 also lets the I/O domain go first. On TCG, runs differ by more than most of "
-            "his figures do.")
+    build, transfer, wakeups = (shown[view]["run: booted"]
+                                for view in ("compile-ratio", "transfer-ratio", "wakeups"))
+    alone, loaded = LOADS
+    verdicts = findings.verdicts([build[CREDIT2][loaded], transfer[CREDIT2][loaded]], False)
+    return (f"Under load, our build took {cell(build[CREDIT2][loaded])} of Credit1's time with "
+            f"Credit2. {verdicts[0]}. Our transfer had {cell(transfer[CREDIT2][loaded])} of "
+            f"Credit1's throughput. {verdicts[1]}. Without the load it had "
+            f"{cell(transfer[CREDIT2][alone])}, and its guests woke "
+            f"{number(wakeups[CREDIT2][alone].value)} times a second, against "
+            f"{number(wakeups[CREDIT1][alone].value)} under Credit1. Each wake-up costs a switch, "
+            "which is far dearer on TCG than on hardware. His load also ran inside dom0, and so "
+            "shared the back ends' vCPUs and weight, where ours is a guest of its own.")
 
 
 by_load = partial(View, x="load", series="scheduler", panels=["run"], series_as_rows=True)

@@ -23,10 +23,11 @@ ORIGIN = Origin("made up", "", "", "", "", "tcg", False, 5, [], "", {})
 
 
 def page_of(name, figures, origin=ORIGIN, complete=True):
-    """A figure is a metric, a value and labels. Each run of it is off by about 1%."""
+    """A figure is a metric, a value and labels. Its runs scatter round that value exactly."""
     luck = random.Random(1)
-    records = [Record(metric, value * luck.gauss(1, 0.01), labels, "", "tcg", repeat)
-               for metric, value, labels in figures for repeat in range(1, 6)]
+    records = [Record(metric, value * 1.01 ** step, labels, "", "tcg", repeat)
+               for metric, value, labels in figures
+               for repeat, step in enumerate(luck.sample(range(-2, 3), 5), 1)]
     return make(catalogue.find([name])[name], origin, Results({0: records}), complete)
 
 
@@ -43,8 +44,9 @@ def isolation(slow_down):
 def schedulers(credit2):
     return [(metric, credit2 if policy == scheduling.CREDIT2 else 1,
              {"run": "booted", "scheduler": policy, "load": load})
-            for metric, policy, load in product((scheduling.COMPILE, scheduling.TRANSFER),
-                                                scheduling.POLICIES, scheduling.LOADS)]
+            for metric, policy, load in product(
+                (scheduling.COMPILE, scheduling.TRANSFER, scheduling.WAKEUPS), scheduling.POLICIES,
+                scheduling.LOADS)]
 
 
 def cells(tables):
@@ -109,11 +111,12 @@ class Sentences(unittest.TestCase):
     def test_locks(self):
         gains = {1: 0.8, 3: 1.5, 4: 2}
         text = found("locks.published", [
-            (locking.RATE, gains.get(level, 1) if lock == locking.PARAVIRTUAL else 1,
+            (locking.RATES[name], gains.get(level, 1) if lock == locking.PARAVIRTUAL else 1,
              {"type": kind, "program": name, "locks": lock, "overcommit": f"{level}x"})
             for kind, name, lock, level
             in product(("pv", "pvh"), locking.PROGRAMS, locking.STATES, locking.LEVELS)])
-        self.assertRegex(text, r"As PVH, `dbench` had [12]\.\d+ .* at 3x and 4x; .* loss at 1x\.")
+        self.assertRegex(text, r"by [12]\.\d+ .* agrees, for `churn` as PV at 3x, .* loss.* for "
+                               r"`churn` as PV at 1x, .* cannot tell 12 of our 24 ")
 
     def test_a_run_that_cannot_show_it_says_nothing_of_agreement(self):
         for keys in [{"complete": False}, *({"origin": replace(ORIGIN, **change)} for change in (

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from pathlib import Path
 from unittest import mock
 from urllib.parse import unquote
 
-from lab import command, host_load, origin, store
+from lab import command, host_load, origin, side_by_side, store
 from lab.experiment import Experiment, Kind, Metric, Plot, Published, Skip, Trial, View
 from lab.host_load import Load
 from launcher import libraries, status
@@ -227,6 +228,50 @@ class Disturbances(LabTest):
         self.loads = [Load(0, 0.5)]
         self.lab(Fake({"a": [1]}), quick=True)
         self.assertIn("50% was stolen", (self.out / "fake/table.md").read_text())
+
+
+class SteadyTrials(LabTest):
+    def steady(self, **measures):
+        fake = Fake({"timed": [7] * 5})
+        trials = [*fake.experiment.trials(None),
+                  *(Trial({"work": work, "system": "ours"}, measure, steady=True)
+                    for work, measure in measures.items())]
+        fake.experiment = replace(fake.experiment, trials=lambda _: trials)
+        return fake
+
+    def setUp(self):
+        super().setUp()
+        patch = mock.patch.object(side_by_side, "WIDTH", 2)
+        patch.start()
+        self.addCleanup(patch.stop)
+
+    def test_they_run_at_once_and_take_fewer_rounds(self):
+        both = multiprocessing.Barrier(2, timeout=60)
+
+        def meet(_bench):
+            both.wait()
+            yield TIME.sample(1)
+
+        self.lab(self.steady(a=meet, b=meet), repeats=5)
+        self.assertEqual(self.values(), ["7", "1", "1"] * 3 + ["7", "7"])
+
+    def test_one_that_fails_or_is_killed_costs_no_other(self):
+        def fail(_bench):
+            raise Failure("it timed out", status.TIMEOUT)
+
+        fake = self.steady(failed=fail, killed=lambda _: os.kill(os.getpid(), signal.SIGKILL),
+                           good=lambda _: [TIME.sample(1)])
+        self.refusal("^fake failed", self.lab, fake)
+        self.assertEqual(self.values(), ["7", "1"])
+        table = (self.out / "fake/table.md").read_text()
+        self.assertIn("failed, ours: it timed out", table)
+        self.assertIn("killed, ours: its process was killed", table)
+
+    def test_none_outlives_a_run_that_stops(self):
+        fake = self.steady(endless=lambda _: signal.pause(),
+                           edit=lambda _: [TIME.sample(self.source.write_text("second"))])
+        self.refusal("the sources changed", self.lab, fake)
+        self.assertEqual(multiprocessing.active_children(), [])
 
 
 class HostsAccounts(unittest.TestCase):
