@@ -22,8 +22,6 @@ SAME = "same"
 # A smaller change is never flagged: the host's speed drifts between two runs, and so does Linux.
 TIME_MARGIN, OTHER_MARGIN = 0.05, 0.01
 FEWEST_TIMES, FEWEST_OTHERS = 5, 3
-# A neighbour may slow an emulator more than it slows the reference, so that is counted twice.
-DRIFT_POWER = 2
 LEGEND = (f"A change is `beyond spread` if the runs show it to be over {TIME_MARGIN:.0%} for a "
           f"time, or over {OTHER_MARGIN:.0%} for any other figure. The test allows for the number "
           "of figures, so the runs' own noise flags something in at most one comparison of twenty. "
@@ -94,7 +92,7 @@ class Pair:
 
     def drift(self) -> float:
         slower, faster = sorted([self.a.host_speed, self.b.host_speed])
-        return (faster / slower) ** DRIFT_POWER - 1 if slower else 0
+        return faster / slower - 1 if slower else 0
 
     def warnings(self) -> list[str]:
         found = [f"{side}: {warning}" for side, page in (("A", self.a), ("B", self.b))

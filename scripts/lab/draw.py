@@ -51,7 +51,7 @@ def draw_all(figures: Sequence[Figure]) -> None:
 
 
 def draw(figure: Figure) -> None:
-    grids = [*figure.panels, *figure.published]
+    grids = list(map(_without_baseline, [*figure.panels, *figure.published]))
     if figure.plot is Plot.LINES:
         grids = list(map(_without_means, grids))
     columns = _columns(figure, grids)
@@ -62,7 +62,7 @@ def draw(figure: Figure) -> None:
     across = max(1, round(WIDTH * LETTERS_PER_INCH) // (max(map(len, labels.values())) + 6))
     most_xs = max(len(grid.xs()) for grid in grids)
     height = 1.2 + DOTS_ROW * most_xs if figure.plot is Plot.DOTS else PANEL_HEIGHT
-    heights = [LEGEND_ROW * (1 + math.ceil(len(styles) / across)), *[height] * rows]
+    heights = [LEGEND_ROW * (1.5 + math.ceil(len(styles) / across)), *[height] * rows]
     canvas = importlib.import_module("matplotlib.figure").Figure(
         figsize=(WIDTH, sum(heights) + 0.9), constrained_layout=True)
     canvas.suptitle(_text(figure.title, WIDTH * 0.8), fontweight="bold")
@@ -97,6 +97,13 @@ def draw(figure: Figure) -> None:
         for path in figure.files():
             canvas.savefig(path, dpi=100)
             canvas.set_layout_engine("none")  # Once will do, and it is slow.
+
+
+def _without_baseline(grid: Grid) -> Grid:
+    """The dotted line at 1 stands for it."""
+    others = {name: row for name, row in grid.series.items()
+              if any(cell.figures() != (grid.reference,) * 3 for cell in row.values())}
+    return replace(grid, series=others) if grid.reference and others else grid
 
 
 def _without_means(grid: Grid) -> Grid:
@@ -237,9 +244,10 @@ def _frame(axes: Axes, grid: Grid, axis: str, inches: float) -> None:
 
 
 def _share_scales(panels: Sequence[Axes], grids: Sequence[Grid]) -> None:
-    """The eye compares heights, so panels of one unit get one scale."""
+    """The eye compares heights, so panels of one unit get one scale, and so do ratios."""
     limits = [axes.get_ylim() for axes in panels]
-    scales = [(grid.unit, axes.get_yscale()) for axes, grid in zip(panels, grids)]
+    scales = [(grid.reference or grid.unit, axes.get_yscale())
+              for axes, grid in zip(panels, grids)]
     for axes, scale in zip(panels, scales):
         lows, highs = zip(*(limit for limit, other in zip(limits, scales) if other == scale))
         if scale[1] == "log" or max(highs) < MOST_STRETCH * min(highs):

@@ -106,31 +106,25 @@ def trials(setup: Setup) -> Iterator[Trial]:
                     partial(measure, kind, QUICK_LEVELS if setup.quick else LEVELS))
 
 
-def _raghavendra() -> tuple[list[Published], list[Published]]:
-    """Its gains and its throughputs, for each set-up."""
-    gains, means = [], []
-    for threads, exits in (("off", "on"), ("on", "on"), ("on", "off")):
-        rows = [row for row in published.table("locks")
-                if (row["hyperthreads"], row["pause_exits"]) == (threads, exits)]
-        rows.sort(key=lambda row: float(row["overcommit"]))
-        title = f"hyper-threading {threads}" + ", PV locks without PLE" * (exits == "off")
-
-        def column(name: str, suffix: str = "") -> dict[str, dict[Label, float]]:
-            return {each["program"] + suffix: {f"{row['overcommit']}x": float(row[name])
-                                               for row in rows if row["program"] == each["program"]}
-                    for each in rows}
-        gains.append(Published(
-            title, published.CREDITS["locks"], "ratio to plain ticket locks", "overcommit",
-            {name: {level: 1 + gain / 100 for level, gain in row.items()}
-             for name, row in column("gain_percent").items()}))
-        means.append(Published(
-            title, published.CREDITS["locks"], "ebizzy: records a second; dbench: MB/s",
-            "overcommit", column("base", ", plain") | column("patched", ", PV"),
-            column("stdev_base", ", plain") | column("stdev_patched", ", PV")))
-    return gains, means
+def _column(name: str, set_up: tuple[str, str], load: str) -> dict[Label, float]:
+    return {f"{row['overcommit']}x": float(row[name]) for row in published.table("locks")
+            if (row["hyperthreads"], row["pause_exits"], row["program"]) == (*set_up, load)}
 
 
-GAINS, MEANS = _raghavendra()
+# By hyper-threading, and the pause-loop exits of the PV locks. The plain ones always had those.
+SET_UPS = {("off", "on"): "hyper-threading off", ("on", "on"): "hyper-threading on",
+           ("on", "off"): "hyper-threading on, PV locks without pause-loop exits"}
+UNITS = {"dbench": "MB/s", "ebizzy": "records a second"}
+GAINS = [Published(title, published.CREDITS["locks"], "ratio to plain ticket locks", "overcommit",
+                   {load: {level: 1 + gain / 100 for level, gain in gains.items()}
+                    for load in UNITS if (gains := _column("gain_percent", set_up, load))})
+         for set_up, title in SET_UPS.items()]
+MEANS = [Published(f"{load}, {title}", published.CREDITS["locks"], unit, "overcommit",
+                   *({"plain ticket": _column(f"{prefix}base", set_up, load),
+                      "PV ticket": _column(f"{prefix}patched", set_up, load)}
+                     for prefix in ("", "stdev_")))
+         for set_up, title in SET_UPS.items() for load, unit in UNITS.items()
+         if _column("base", set_up, load)]
 
 
 def _found(shown: Shown) -> str:

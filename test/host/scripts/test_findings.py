@@ -87,9 +87,9 @@ class Sentences(unittest.TestCase):
 
     def test_isolation(self):
         alike = found("xpti", isolation(lambda theirs: theirs))
-        self.assertRegex(alike, r"with his is 0\.9\d+ .*agree on 4 of 4")
+        self.assertRegex(alike, r"with his is 1 before, 1 after.*agree on 4 of 4")
         opposite = found("xpti", isolation(lambda theirs: 1 / theirs))
-        self.assertRegex(opposite, r"with his is -0\.9\d+ .*NOT that the same programs")
+        self.assertRegex(opposite, r"with his is -1 before, -1 after.*NOT that the same programs")
 
     def test_flushing(self):
         runs = [("modelled", "pv", 1, 1.1), ("timed", "pv", 1, 0.9), ("modelled", "pv", 2, 1),
@@ -115,7 +115,7 @@ class Sentences(unittest.TestCase):
              {"type": kind, "program": name, "locks": lock, "overcommit": f"{level}x"})
             for kind, name, lock, level
             in product(("pv", "pvh"), locking.PROGRAMS, locking.STATES, locking.LEVELS)])
-        self.assertRegex(text, r"by [12]\.\d+ .* agrees, for `churn` as PV at 3x, .* loss.* for "
+        self.assertRegex(text, r"by 2(\.00)? .* agrees, for `churn` as PV at 3x, .* loss.* for "
                                r"`churn` as PV at 1x, .* cannot tell 12 of our 24 ")
 
     def test_a_run_that_cannot_show_it_says_nothing_of_agreement(self):

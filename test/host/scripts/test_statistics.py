@@ -102,9 +102,9 @@ class MadeUp(unittest.TestCase):
 
         a, b = self.run_of(noise), slower(self.run_of(noise), range(FIGURES))
         self.assertEqual(flagged(a, b, (3.0, 3.0)), set(range(FIGURES)))
-        self.assertEqual(flagged(a, b, (3.0, 2.7)), set())
+        self.assertEqual(flagged(a, b, (3.0, 2.5)), set())
         b[7] = [value / 1.2 for value in b[7]]
-        self.assertEqual(flagged(a, b, (3.0, 2.7)), {7})
+        self.assertEqual(flagged(a, b, (3.0, 2.5)), {7})
 
     def test_one_figure_that_is_a_fifth_slower_is_found(self):
         def noise():
