@@ -102,9 +102,11 @@ static void greet(const struct options *options)
 static void explain_fall_backs(const struct config *config)
 {
     const struct options *options = &config->options;
+    bool wants_pcid = options->mm.pcid == PCID_ALL || options->mm.pcid == PCID_NO_XPTI;
 
-    if (options->mm.pcid == PCID_ALL && !(features.pcid && features.invpcid && options->mm.invpcid))
-        print("warning: pcid=all needs PCID and INVPCID; flushing at each change of root instead");
+    if (wants_pcid && !(features.pcid && features.invpcid && options->mm.invpcid))
+        print("warning: pcid=%s needs PCID and INVPCID; flushing at each change of root instead",
+              options->mm.pcid == PCID_ALL ? "all" : "no-xpti");
     for (unsigned i = 0; i < config->guest_count; i++) {
         struct isolation chosen =
             isolation_choose(config->guests[i].xpti, &options->mm, features.pcid, features.invpcid);

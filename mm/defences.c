@@ -77,7 +77,8 @@ static unsigned choose_before_halt(const struct cpu_facts *cpu)
 struct defences defences_choose(const struct cpu_facts *cpu, enum spec_ctrl wanted,
                                 enum tristate smt)
 {
-    struct defences chosen = {.idle_siblings = smt == TRI_OFF};
+    struct defences chosen = {.idle_siblings = smt == TRI_OFF,
+                              .meltdown_immune = !suffers(cpu, CAPS_RDCL_NO)};
     bool all = wanted == SPEC_CTRL_ALL, bare = !cpu->virtual;
 
     if (wanted == SPEC_CTRL_OFF || (cpu->tcg && !all))

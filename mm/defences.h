@@ -75,10 +75,11 @@ struct defences {
     u64 spec_ctrl;            /* bits of that MSR that stay set */
     bool idle_siblings;
     bool small_nested_pages;
-    bool without_avx;   /* Downfall has no other cure but microcode */
-    bool downfall_cure; /* the microcode has one, which firmware may have turned off */
-    bool zenbleed_bit;  /* a switch of Zen 2's that does what its microcode would */
-    bool old_microcode; /* it lacks a defence for which there is no substitute */
+    bool without_avx;     /* Downfall has no other cure but microcode */
+    bool downfall_cure;   /* the microcode has one, which firmware may have turned off */
+    bool zenbleed_bit;    /* a switch of Zen 2's that does what its microcode would */
+    bool meltdown_immune; /* which decides xpti=default */
+    bool old_microcode;   /* it lacks a defence for which there is no substitute */
 };
 
 extern struct defences defences; /* this machine's */

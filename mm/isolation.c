@@ -9,6 +9,7 @@
  * `pcid-spaces` the tags come from mm/tags.h instead, and a switch seldom flushes anything.
  */
 #include "mm/isolation.h"
+#include "mm/defences.h"
 #include "mm/frame.h"
 #include "mm/map.h"
 #include "mm/scrub.h"
@@ -38,14 +39,17 @@ static bool decide(enum tristate option, bool otherwise)
 struct isolation isolation_choose(enum xpti_mode mode, const struct mm_options *options,
                                   bool has_pcid, bool has_invpcid)
 {
-    struct isolation chosen = modes[mode];
+    if (mode == XPTI_DEFAULT)
+        mode = defences.meltdown_immune ? XPTI_OFF : XPTI_ON;
 
+    struct isolation chosen = modes[mode];
     if (chosen.restricted) {
         chosen.skip_copy = decide(options->xpti_skip_copy, chosen.skip_copy);
         chosen.single_flush = decide(options->xpti_single_flush, chosen.single_flush);
     }
     if (options->pcid != PCID_XPTI)
-        chosen.pcid = options->pcid == PCID_ALL;
+        chosen.pcid =
+            options->pcid == PCID_ALL || (options->pcid == PCID_NO_XPTI && mode == XPTI_OFF);
 
     /* Without INVPCID no page can be flushed from the other mode's PCID. */
     chosen.invpcid = has_invpcid && options->invpcid;

@@ -3,8 +3,14 @@
 
 #include "kernel/lib/base.h"
 
-enum xpti_mode { XPTI_ON, XPTI_OFF, XPTI_CLASSIC, XPTI_NAIVE };
-enum pcid_use { PCID_XPTI, PCID_ALL, PCID_OFF };
+enum xpti_mode {
+    XPTI_ON,
+    XPTI_OFF,
+    XPTI_CLASSIC,
+    XPTI_NAIVE,
+    XPTI_DEFAULT /* as Xen would choose */
+};
+enum pcid_use { PCID_XPTI, PCID_ALL, PCID_OFF, PCID_NO_XPTI };
 enum tristate { TRI_AUTO, TRI_ON, TRI_OFF };
 enum spec_ctrl { SPEC_CTRL_AUTO, SPEC_CTRL_OFF, SPEC_CTRL_ALL };
 enum flush_rule { FLUSH_AUTO, FLUSH_FULL, FLUSH_RANGE, FLUSH_CEILING, FLUSH_SHIFT };

@@ -18,7 +18,7 @@
 
 #define NUMBER_AUTO (-1) /* a number that was given as "auto" */
 
-enum end_action { END_DESTROY, END_RESTART };
+enum end_action { END_DESTROY, END_RESTART, END_PRESERVE };
 enum guest_type { TYPE_PV, TYPE_PVH };
 enum interface { INTERFACE_XEN, INTERFACE_KVM };
 enum io_role { IO_NONE, IO_CLIENT, IO_SERVER }; /* it has devices; it is the I/O domain */
@@ -49,7 +49,7 @@ struct guest_config {
     unsigned vcpus;
     cpuset_t hard[MAX_VCPUS], soft[MAX_VCPUS];
     unsigned weight, cap;
-    enum end_action on_crash, on_reboot;
+    enum end_action on_poweroff, on_reboot, on_crash;
     enum xpti_mode xpti; /* the machine's, unless the guest has its own */
     enum io_role io;
     bool background; /* the run does not wait for it */

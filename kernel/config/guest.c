@@ -1,14 +1,23 @@
 #include "kernel/config/guest.h"
-#include "kernel/config/options.h"
 #include "kernel/config/reader.h"
 #include "kernel/config/text.h"
 #include "kernel/lib/format.h"
 
 #define KEY(name, member, ...) SETTING(name, struct guest_draft, member, __VA_ARGS__)
+#define ACTION(name, member)                                                                       \
+    KEY(name, member, value_choice, .initial = "destroy", .choices = "destroy, restart, preserve", \
+        .lacks = &other_actions)
+
+static const struct lack hvm = {
+    "hvm", "Thimble emulates no PC, so give type = \"pvh\" and a kernel that has a PVH entry"};
+static const struct lack other_actions = {
+    "rename-restart/coredump-destroy/coredump-restart/soft-reset",
+    "Thimble cannot rename, dump or soft-reset a domain, so choose destroy, restart or preserve"};
 
 const struct setting config_keys[] = {
     KEY("name", guest.name, value_text),
-    KEY("type", guest.type, value_choice, .initial = "pv", .choices = "pv, pvh"),
+    KEY("type", guest.type, value_choice, .initial = "pv", .choices = "pv, pvh", .lacks = &hvm),
+    KEY("builder", builder, value_choice, .choices = "generic/linux", .lacks = &hvm),
     KEY("interface", guest.interface, value_choice, .initial = "xen", .choices = "xen, kvm"),
     KEY("kernel", guest.kernel, value_text),
     KEY("ramdisk", guest.ramdisk, value_text),
@@ -21,10 +30,9 @@ const struct setting config_keys[] = {
     KEY("cpus_soft", guest.soft, value_cpus, .initial = "all"),
     KEY("cpu_weight", guest.weight, value_number, .initial = "256", .min = 1, .max = MAX_WEIGHT),
     KEY("cap", guest.cap, value_number, .initial = "0", .max = 100 * MAX_VCPUS),
-    KEY("on_crash", guest.on_crash, value_choice, .initial = "destroy",
-        .choices = "destroy, restart"),
-    KEY("on_reboot", guest.on_reboot, value_choice, .initial = "destroy",
-        .choices = "destroy, restart"),
+    ACTION("on_poweroff", guest.on_poweroff),
+    ACTION("on_reboot", guest.on_reboot),
+    ACTION("on_crash", guest.on_crash),
     KEY("xpti", guest.xpti, value_choice, .choices = XPTI_CHOICES),
     KEY("background", guest.background, value_choice, .initial = "off", .choices = "off, on"),
     KEY("io", guest.io, value_choice, .initial = "none", .choices = "none, client, server"),
@@ -32,17 +40,6 @@ const struct setting config_keys[] = {
 };
 _Static_assert(COUNT_OF(config_keys) <= MAX_GUEST_KEYS,
                "each key has a place in guest_draft.given");
-
-/* These keys of xl.cfg ask for what Thimble lacks. Any other unknown key counts as misspelt. */
-static const char ignored_keys[] =
-    "acpi/apic/bios/boot/bootloader/bootloader_args/bootloader_restrict/builder/channel/cpuid/"
-    "device_model_args/device_model_override/device_model_version/dhcp/driver_domain/"
-    "e820_host/firmware/gateway/hap/hostname/hpet/iomem/ioports/ip/irqs/keymap/localtime/"
-    "max_event_channels/max_grant_frames/max_maptrack_frames/maxmem/maxvcpus/msr_relaxed/"
-    "nestedhvm/netmask/nomigrate/nx/on_poweroff/on_soft_reset/on_watchdog/pae/passthrough/pci/"
-    "pci_permissive/pool/pvshim/rtc_timeoffset/sdl/seclabel/serial/shadow_memory/soundhw/spice/"
-    "stdvga/timer_mode/tsc_mode/usb/usbctrl/usbdev/usbdevice/uuid/vfb/vga/videoram/viridian/"
-    "vnc/vncconsole/vncdisplay/vnclisten/vncpasswd/vncunused/vnuma/vtpm/xen_platform_pci";
 
 void config_guest_start(struct reader *reader, struct guest_draft *draft)
 {
@@ -52,37 +49,24 @@ void config_guest_start(struct reader *reader, struct guest_draft *draft)
     reader->draft = draft;
 }
 
-static bool take_unknown_key(struct reader *reader, const char *name)
-{
-    int of_launcher = config_choice_index(LAUNCHER_KEYS, name);
-
-    if (of_launcher >= 0 && reader->take_launcher_key)
-        return reader->take_launcher_key(reader, of_launcher);
-    if (of_launcher >= 0)
-        return config_warn(&reader->reporter, "%s needs the launcher's `run`, and is ignored",
-                           name);
-    if (config_choice_index(ignored_keys, name) >= 0)
-        return config_warn(&reader->reporter, "%s has no meaning in Thimble and is ignored", name);
-    if (config_find(config_options, name))
-        return config_refuse(&reader->reporter,
-                             "%s is not a guest key; give it as a hypervisor option", name);
-    return config_refuse(&reader->reporter, "unknown key \"%s\"; the nearest is %s", name,
-                         config_nearest(config_keys, name));
-}
-
 bool config_guest_set(struct reader *reader)
 {
     const struct statement *statement = &reader->statement;
     const struct setting *key = config_find(config_keys, statement->key);
 
     if (!key)
-        return take_unknown_key(reader, statement->key);
+        return config_take_other_key(reader);
     if (statement->list && key->read != value_cpus)
         return config_refuse(&reader->reporter, "%s takes one value, not a list", key->name);
+    if (statement->nested)
+        return config_refuse(&reader->reporter, NESTED_LIST, key->name);
     if (statement->kind == STATEMENT_APPEND && key->read != value_text)
         return config_refuse(&reader->reporter, "+= only adds to text; set %s with =", key->name);
 
     struct place *given = &reader->draft->given[key - config_keys];
+    /* Within a file, += adds to what the file has given, and not to a default. */
+    bool appends = statement->kind == STATEMENT_APPEND && (given->file || reader->overriding);
+
     if (given->file && statement->kind == STATEMENT_SET && !reader->overriding)
         config_warn(&reader->reporter, "%s is given twice; the last wins", key->name);
     *given = reader->reporter.place;
@@ -90,7 +74,7 @@ bool config_guest_set(struct reader *reader)
     if (statement->list)
         return config_store_list(&reader->reporter, key, reader->draft, statement->value,
                                  statement->items);
-    if (statement->kind == STATEMENT_APPEND)
+    if (appends)
         return config_append(&reader->reporter, key, reader->draft, statement->value);
     return config_store(&reader->reporter, key, reader->draft, statement->value);
 }
@@ -148,6 +132,8 @@ static bool check_path(struct reader *reader, const char *key, const char *path,
 
 static bool check_keys(struct reader *reader, struct guest_config *guest)
 {
+    if (point_at(reader, "builder") && guest->type != TYPE_PV)
+        config_warn(&reader->reporter, "builder asks for a PV guest, but type wins");
     point_at(reader, "interface");
     if (guest->interface == INTERFACE_KVM && guest->type != TYPE_PVH)
         return config_refuse(&reader->reporter,
@@ -167,16 +153,19 @@ static bool check_keys(struct reader *reader, struct guest_config *guest)
 static bool check_io(struct reader *reader, const struct guest_config *guest)
 {
     const struct config *config = reader->config;
-    bool restarts = guest->on_crash == END_RESTART || guest->on_reboot == END_RESTART;
+    bool is_plain = guest->type == TYPE_PV && guest->vcpus == 1 &&
+                    guest->on_poweroff == END_DESTROY && guest->on_reboot == END_DESTROY &&
+                    guest->on_crash == END_DESTROY;
 
     point_at(reader, "io");
     if (config->guest_count && config->guests[config->guest_count - 1].io == IO_SERVER)
         return config_refuse(&reader->reporter, "the I/O domain must be the last guest; move it");
     if (guest->io == IO_CLIENT && guest->interface != INTERFACE_XEN)
         return config_refuse(&reader->reporter, "devices need interface = \"xen\"");
-    return guest->io != IO_SERVER || (guest->type == TYPE_PV && guest->vcpus == 1 && !restarts) ||
+    return guest->io != IO_SERVER || is_plain ||
            config_refuse(&reader->reporter,
-                         "the I/O domain must be a PV guest with one vCPU that is never restarted");
+                         "the I/O domain must be a PV guest with one vCPU that is never "
+                         "restarted or preserved");
 }
 
 static bool fold_cmdline(struct reader *reader, struct guest_draft *draft)

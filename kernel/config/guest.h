@@ -7,18 +7,17 @@
  */
 #pragma once
 
+#include "kernel/config/other_keys.h"
 #include "kernel/config/value.h"
 
 #define MAX_GUEST_KEYS 24
-
-/* Keys that only the launcher understands, so that ring 0 need parse none of their values. */
-#define LAUNCHER_KEYS "disk, vif, p9, exec"
 
 struct reader;
 
 struct guest_draft {
     struct guest_config guest;
     char root[CMDLINE_SIZE], extra[CMDLINE_SIZE];
+    bool builder; /* only whether it is given counts */
     struct place start;
 
     /* By the key's row in config_keys. */

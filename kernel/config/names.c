@@ -42,6 +42,11 @@ void config_choice_name(const char *choices, unsigned index, char *name, size_t 
     format(name, size, "%.*s", (int)strcspn(choices, ",/"), choices);
 }
 
+int config_truth(const char *word)
+{
+    return config_choice_index("off/false/no/0/disable, on/true/yes/1/enable", word);
+}
+
 const struct setting *config_find(const struct setting *table, const char *name)
 {
     while (table->name && !config_same_name(table->name, name))
@@ -77,4 +82,17 @@ const char *config_nearest(const struct setting *table, const char *name)
         if (edit_distance(table->name, name) < edit_distance(best, name))
             best = table->name;
     return best;
+}
+
+void config_find_nearer(const char *choices, const char *name, char nearest[KEY_SIZE])
+{
+    while (*choices) {
+        char known[KEY_SIZE];
+        size_t length = strcspn(choices, ",/ ");
+
+        format(known, sizeof(known), "%.*s", (int)length, choices);
+        if (length && edit_distance(known, name) < edit_distance(nearest, name))
+            memcpy(nearest, known, length + 1);
+        choices += length ? length : 1;
+    }
 }

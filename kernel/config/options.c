@@ -3,6 +3,7 @@
 #include "kernel/config/guest.h"
 #include "kernel/config/names.h"
 #include "kernel/config/text.h"
+#include "kernel/lib/format.h"
 #include "schedulers.h"
 
 #define WORD_SIZE                 128
@@ -17,11 +18,13 @@
 /* Ends the row of an option that only one scheduler heeds. Setting it for another is warned of. */
 #define ONLY(policy) .scheduler = #policy
 
+static value_kind value_xpti, value_pcid;
+
 const struct setting config_options[] = {
-    CHOICE("xpti", mm.xpti, on, XPTI_CHOICES),
+    OPTION("xpti", mm.xpti, value_xpti, .initial = "on", .choices = XPTI_CHOICES),
     CHOICE("xpti-skip-copy", mm.xpti_skip_copy, auto, "auto, on, off"),
     CHOICE("xpti-single-flush", mm.xpti_single_flush, auto, "auto, on, off"),
-    CHOICE("pcid", mm.pcid, xpti, "xpti, all/on, off"),
+    OPTION("pcid", mm.pcid, value_pcid, .initial = "xpti", .choices = "xpti, all/on, off, no-xpti"),
     SWITCH("pcid-spaces", mm.pcid_spaces, on),
     SWITCH("invpcid", mm.invpcid, on),
     CHOICE("global-pages", mm.global_pages, auto, "auto, on, off"),
@@ -53,7 +56,7 @@ const struct setting config_options[] = {
     NUMBER("spare-cpus", spare_cpus, 0, 0, 255),
     SWITCH("tlb-model", tlb_model, off),
     SWITCH("x2apic", x2apic, on),
-    SWITCH("iommu", iommu, on),
+    CHOICE("iommu", iommu, on, "off, on/force/required"),
     SWITCH("stats", stats, off),
     SWITCH("trace", trace, off),
     SWITCH("trace-hypercalls", trace_hypercalls, on),
@@ -62,24 +65,71 @@ const struct setting config_options[] = {
     {0},
 };
 
-/* A word is NAME=VALUE, or NAME for NAME=on, or no-NAME for NAME=off. */
-static bool set_word(const struct reporter *reporter, struct options *options, char *name)
+struct word {
+    const char *name, *value;
+};
+
+/* A word is NAME=VALUE, or NAME for NAME=on, or no-NAME for NAME=off. This cuts its text in two. */
+static struct word split_word(char *text)
 {
-    char *equals = name + strcspn(name, "=");
-    const char *value = "on";
+    char *equals = text + strcspn(text, "=");
 
     if (*equals) {
         *equals = '\0';
-        value = equals + 1;
-    } else if (to_lower(name[0]) == 'n' && to_lower(name[1]) == 'o' &&
-               (name[2] == '-' || name[2] == '_')) {
-        name += 3;
-        value = "off";
+        return (struct word){text, equals + 1};
     }
+    if (to_lower(text[0]) == 'n' && to_lower(text[1]) == 'o' && (text[2] == '-' || text[2] == '_'))
+        return (struct word){text + 3, "off"};
+    return (struct word){text, "on"};
+}
 
+/* Xen puts words within values. Gives 1 or 0 if `text` turns `name` on or off, and else -1. */
+static int inner_switch(const char *name, const char *text)
+{
+    char copy[WORD_SIZE];
+
+    format(copy, sizeof(copy), "%s", text);
+    struct word word = split_word(copy);
+    return config_same_name(word.name, name) ? config_truth(word.value) : -1;
+}
+
+/* A mode, or a list as Xen has it: xpti=no-dom0,domu=true. */
+static bool value_xpti(const struct reporter *reporter, const struct setting *setting, void *field,
+                       const char *text)
+{
+    do {
+        char item[WORD_SIZE];
+
+        text += format(item, sizeof(item), "%.*s", (int)strcspn(text, ","), text);
+        int for_guests = inner_switch("domu", item);
+        const char *mode = for_guests ? "on" : "off";
+
+        if (inner_switch("dom0", item) >= 0)
+            config_warn(reporter, "Thimble has no dom0, so xpti=%s is ignored", item);
+        else if (!value_choice(reporter, setting, field, for_guests < 0 ? item : mode))
+            return false;
+    } while (*text++);
+    return true;
+}
+
+/* Xen also writes xpti as xpti=true, and no-xpti as xpti=false. */
+static bool value_pcid(const struct reporter *reporter, const struct setting *setting, void *field,
+                       const char *text)
+{
+    int isolated = inner_switch("xpti", text);
+
+    if (isolated >= 0)
+        text = isolated ? "xpti" : "no-xpti";
+    return value_choice(reporter, setting, field, text);
+}
+
+static bool set_word(const struct reporter *reporter, struct options *options, struct word word)
+{
+    const char *name = word.name;
     const struct setting *option = config_find(config_options, name);
+
     if (option)
-        return config_store(reporter, option, options, value);
+        return config_store(reporter, option, options, word.value);
     if (config_find(config_keys, name))
         return config_refuse(reporter, "%s is not a hypervisor option; set it for a guest", name);
     return config_refuse(reporter, "unknown option \"%s\"; the nearest is %s", name,
@@ -108,7 +158,7 @@ bool config_options_set(const struct reporter *reporter, struct options *options
                 words = skip_spaces(words + 1) - 1;
         }
         word[length] = '\0';
-        if (!set_word(reporter, options, word))
+        if (!set_word(reporter, options, split_word(word)))
             return false;
     }
     return true;

@@ -199,12 +199,19 @@ static bool scan_numbered(struct scanner *in, struct statement *out)
 
 static bool scan_escape(struct scanner *in, struct statement *out)
 {
+    static const char letters[] = "abfnrtv\\\"'", meanings[] = "\a\b\f\n\r\t\v\\\"'";
+
+    for (unsigned i = 0; letters[i]; i++)
+        if (in->c == letters[i])
+            return put(in, out, meanings[i]);
     if (in->c == 'x')
         return scan_numbered(in, out);
-    if (in->c == 'n' || in->c == 't')
-        return put(in, out, in->c == 'n' ? '\n' : '\t');
-    if (in->c == '\\' || in->c == '"' || in->c == '\'')
-        return put(in, out, in->c);
+    if (ends_line(in->c))
+        return refuse_here(
+            in, "a string cannot go on to the next line; close it, and add the rest with +=");
+    if (in->c >= '0' && in->c <= '7')
+        return refuse_here(in, "an octal escape, which xl drops from the string; "
+                               "write \\xHH for a character, or \\\\ for a backslash");
     return refuse_here(in, "unknown escape; write \\\\ for a backslash, or / in a path");
 }
 
@@ -250,7 +257,6 @@ static bool scan_item(struct scanner *in, struct statement *out)
            put(in, out, '\0');
 }
 
-/* Inner lists, which only ignored keys have, are flattened. */
 static bool scan_list(struct scanner *in, struct statement *out)
 {
     struct place opening = in->place;
@@ -258,7 +264,7 @@ static bool scan_list(struct scanner *in, struct statement *out)
 
     for (;;) {
         if (accept(in, '[')) {
-            depth++;
+            out->nested |= ++depth > 1;
         } else if (accept(in, ']')) {
             if (--depth == 0)
                 return true;
@@ -282,6 +288,7 @@ bool config_scan_value(struct scanner *in, struct statement *out)
     skip_blanks(in);
     out->length = out->items = 0;
     out->list = in->c == '[';
+    out->nested = false;
     if (!(out->list ? scan_list(in, out) : scan_item(in, out)))
         return false;
     skip_blanks(in);

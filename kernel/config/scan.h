@@ -9,13 +9,14 @@
 #include "kernel/config/names.h"
 #include "kernel/config/report.h"
 
-#define VALUE_SIZE 8192
+#define VALUE_SIZE  8192
+#define NESTED_LIST "%s takes no list within its list; put each item in quotes"
 
 struct statement {
     enum { STATEMENT_END, STATEMENT_SECTION, STATEMENT_SET, STATEMENT_APPEND } kind;
     char key[KEY_SIZE];
-    bool list;
-    unsigned items; /* strings in `value`, each behind the zero byte of the last */
+    bool list, nested; /* the items of inner lists stand among the others */
+    unsigned items;    /* strings in `value`, each behind the zero byte of the last */
     size_t length;
     char value[VALUE_SIZE];
 };

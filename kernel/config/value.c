@@ -19,14 +19,51 @@ static bool accept(const char **text, char c)
 }
 
 /* A number over a billion is refused, so that no caller's arithmetic overflows. */
+static bool read_digits(const char **text, int base, u64 *value)
+{
+    const char *first = *text;
+
+    for (*value = 0; hex_digit(**text) >= 0 && hex_digit(**text) < base && *value <= BILLION;
+         ++*text)
+        *value = *value * base + hex_digit(**text);
+    return *text > first && *value <= BILLION;
+}
+
 static bool read_whole(const char **text, u64 *value)
 {
     accept(text, '+');
-    if (!is_digit(**text))
-        return false;
-    for (*value = 0; is_digit(**text) && *value <= BILLION; ++*text)
-        *value = *value * 10 + (**text - '0');
-    return *value <= BILLION;
+    return read_digits(text, 10, value);
+}
+
+/* All of the text as a whole number, perhaps with a sign. It is in hex after 0x, else in `base`. */
+static bool read_integer(const char *text, int base, i64 *value)
+{
+    i64 sign = accept(&text, '-') ? -1 : 1;
+    u64 size;
+
+    accept(&text, '+');
+    if (text[0] == '0' && to_lower(text[1]) == 'x') {
+        text += 2;
+        base = 16;
+    }
+    bool whole = read_digits(&text, base, &size) && accept(&text, '\0');
+    *value = sign * (i64)size;
+    return whole;
+}
+
+/* To Xen a leading zero means octal, which its writer may or may not have known. */
+static bool check_base(const struct reporter *reporter, const struct setting *setting,
+                       const char *text)
+{
+    char first_digit = text[strcspn(text, "0123456789")];
+    i64 octal, decimal;
+
+    if (first_digit != '0' || !read_integer(text, 8, &octal) || !read_integer(text, 10, &decimal) ||
+        octal == decimal)
+        return true;
+    return config_refuse_value(
+        reporter, setting, text,
+        "it looks like %ld, but Xen reads it in octal, as %ld; write one of those", decimal, octal);
 }
 
 static bool read_billionths(const char **text, u64 *value)
@@ -67,12 +104,11 @@ bool config_parse_cpus(cpuset_t *set, const char *text, unsigned cpu_count)
 bool value_number(const struct reporter *reporter, const struct setting *setting, void *field,
                   const char *text)
 {
-    const char *rest = text;
-    i64 sign = accept(&rest, '-') ? -1 : 1;
-    u64 size = 0;
-    bool whole = read_whole(&rest, &size) && accept(&rest, '\0');
-    i64 number = sign * (i64)size;
+    i64 number;
+    bool whole = read_integer(text, 10, &number);
 
+    if (!check_base(reporter, setting, text))
+        return false;
     if (setting->or_auto && config_same_name(text, "auto"))
         number = NUMBER_AUTO;
     else if (!whole || number > setting->max ||
@@ -87,9 +123,11 @@ bool value_number(const struct reporter *reporter, const struct setting *setting
 bool value_choice(const struct reporter *reporter, const struct setting *setting, void *field,
                   const char *text)
 {
-    int truth = config_choice_index("false/no/0/disable, true/yes/1/enable", text);
+    int truth = config_truth(text);
     int index = config_choice_index(setting->choices, truth < 0 ? text : truth ? "on" : "off");
 
+    if (setting->lacks && config_choice_index(setting->lacks->choices, text) >= 0)
+        return config_refuse_value(reporter, setting, text, "%s", setting->lacks->cause);
     if (index < 0)
         return config_refuse_value(reporter, setting, text, "choose from %s", setting->choices);
     memcpy(field, &index, setting->size); /* a bool or an enum, low byte first */
@@ -103,10 +141,17 @@ bool value_memory(const struct reporter *reporter, const struct setting *setting
     enum { UNIT_KIB, UNIT_MIB }; /* each unit is 2^10 times the last */
     const char *rest = text;
     u64 amount; /* in billionths of the unit, then of a KiB */
+    i64 plain;
     int unit = -1;
 
-    if (read_billionths(&rest, &amount))
+    if (!check_base(reporter, setting, text))
+        return false;
+    if (read_integer(text, 10, &plain) && plain > 0) {
+        amount = plain * BILLION;
+        unit = UNIT_MIB;
+    } else if (read_billionths(&rest, &amount)) {
         unit = accept(&rest, '\0') ? UNIT_MIB : config_choice_index(units, rest);
+    }
     if (unit < 0 || __builtin_mul_overflow(amount, BIT(10 * unit), &amount) || !amount ||
         amount % (KIB * BILLION) || amount / (KIB * BILLION) > MAX_MEMORY_MIB)
         return config_refuse_value(reporter, setting, text,
@@ -155,9 +200,12 @@ void config_show_flush(struct flush_policy policy, char *text, size_t size)
 static bool read_cpus(const struct reporter *reporter, const struct setting *setting, cpuset_t *set,
                       const char *text)
 {
+    bool names_nodes = text[strcspn(text, ":")]; /* as in xl's "node:1" and "nodes:0-3" */
+
     return config_parse_cpus(set, text, CPUSET_SIZE) ||
            config_refuse_value(reporter, setting, text,
-                               "name CPUs as in \"all\", \"2\" or \"0-3,5,^1\"");
+                               "%sname CPUs as in \"all\", \"2\" or \"0-3,5,^1\"",
+                               names_nodes ? "Thimble knows no NUMA nodes, so " : "");
 }
 
 bool value_cpus(const struct reporter *reporter, const struct setting *setting, void *field,

@@ -8,13 +8,19 @@
 #include "kernel/config/config.h"
 #include "kernel/config/report.h"
 
-#define XPTI_CHOICES  "on, off, classic, naive"
+#define XPTI_CHOICES  "on, off, classic, naive, default"
 #define FLUSH_CHOICES "auto, full, range, ceiling:N, shift:N"
 
 struct setting;
 
 typedef bool value_kind(const struct reporter *reporter, const struct setting *setting, void *field,
                         const char *text);
+
+/* Choices that Xen has and Thimble has not. */
+struct lack {
+    const char *choices;
+    const char *cause; /* with the remedy */
+};
 
 /* A key or an option. A table of them ends in a row without a name. */
 struct setting {
@@ -23,6 +29,7 @@ struct setting {
     value_kind *read;
     const char *initial; /* its default, as a user would write it */
     const char *choices; /* in the order of their enum; names.h has the form */
+    const struct lack *lacks;
     i32 min, max;
     bool or_zero, or_auto; /* are allowed besides that range */
     const char *scheduler; /* the only one that heeds this option; NULL if all do */

@@ -34,10 +34,10 @@ void input_choose(struct domain *domain)
 
 static struct domain *listener(void)
 {
-    if (chosen && chosen->exists && !chosen->doomed)
+    if (chosen && domain_is_alive(chosen) && !chosen->doomed)
         return chosen;
     for_each_domain (domain)
-        if (domain->exists && !domain->doomed && domain->io != IO_SERVER &&
+        if (domain_is_alive(domain) && !domain->doomed && domain->io != IO_SERVER &&
             !domain->config->background)
             return domain;
     return NULL;

@@ -76,35 +76,54 @@ static void build(struct domain *domain)
 static bool has_guests(bool counting_background)
 {
     for_each_domain (domain)
-        if (domain->exists && domain != io_server &&
+        if (domain_is_alive(domain) && domain != io_server &&
             (counting_background || !domain->config->background))
             return true;
     return false;
 }
 
+static enum end_action action_after(const struct domain *domain)
+{
+    switch (domain->ending) {
+    case ENDING_POWEROFF:
+        return domain->config->on_poweroff;
+    case ENDING_REBOOT:
+        return domain->config->on_reboot;
+    case ENDING_CRASH:
+        return domain->config->on_crash;
+    default:
+        return END_DESTROY;
+    }
+}
+
 static void reap(struct domain *domain)
 {
     enum ending ending = domain->ending;
+    enum end_action action = action_after(domain);
     bool failure = ending == ENDING_CRASH || ending == ENDING_REBOOT;
-    enum end_action action =
-        ending == ENDING_CRASH ? domain->config->on_crash : domain->config->on_reboot;
+    bool may_stay = !stopping && !domain->doomed;
 
-    domain_destroy(domain);
+    domain->preserved = action == END_PRESERVE && may_stay;
+    if (domain->preserved)
+        io_close(domain); /* so that no device changes its memory */
+    else
+        domain_destroy(domain);
+    failed |= failure && action != END_RESTART;
     if (ending == ENDING_POWEROFF || ending == ENDING_REBOOT)
         print("%s %s", domain->name, failure ? "asked to reboot" : "powered off");
     if (domain == io_server && has_guests(true)) {
         print("the I/O domain has ended, and the guests cannot go on without it");
         failed = stopping = true;
-    } else if (failure && action == END_DESTROY) {
-        failed = true;
-    } else if (failure && !stopping && !domain->doomed) {
+    } else if (domain->preserved) {
+        print("%s is preserved", domain->name);
+    } else if (action == END_RESTART && may_stay) {
         print("restarting %s", domain->name);
         build(domain);
         domain_start(domain);
     }
 }
 
-/* Reaps the domains that have ended, and says whether any domain is left. */
+/* Reaps the domains that have ended, and says whether any is left. Preserved ones go last. */
 static bool tend_domains(void)
 {
     bool left = false;
@@ -113,10 +132,13 @@ static bool tend_domains(void)
     for_each_domain (domain)
         if (stopping && domain != io_server && READ_ONCE(domain->live_vcpus))
             return true;
-    for_each_domain (domain) {
-        if (domain->exists && !__atomic_load_n(&domain->live_vcpus, __ATOMIC_ACQUIRE) &&
+    for_each_domain (domain)
+        if (domain_is_alive(domain) && !__atomic_load_n(&domain->live_vcpus, __ATOMIC_ACQUIRE) &&
             console_close(domain))
             reap(domain);
+    for_each_domain (domain) {
+        if (domain->preserved && !has_guests(true))
+            domain_destroy(domain);
         left |= domain->exists;
     }
     return left;
@@ -167,7 +189,7 @@ static i64 wind_down(void)
         due = clock_now() + STOP_PATIENCE;
         for_each_domain (domain) {
             domain->doomed = true;
-            if (domain->exists && domain != io_server && !io_ask_to_stop(domain))
+            if (domain_is_alive(domain) && domain != io_server && !io_ask_to_stop(domain))
                 domain_end(domain, ENDING_STOPPED);
         }
     }

@@ -199,5 +199,5 @@ void domain_destroy(struct domain *domain)
     for_each_frame(domain, unpin);
     for_each_frame(domain, take_back);
     arena_free(&domain->arena);
-    domain->exists = false;
+    domain->exists = domain->preserved = false;
 }

@@ -87,8 +87,9 @@ struct domain {
     struct image kernel, ramdisk;
     struct arena arena;
     bool exists;
-    bool paused; /* also across a restart */
-    bool doomed; /* never to be restarted */
+    bool preserved; /* it has ended, and still exists only to be examined */
+    bool paused;    /* also across a restart */
+    bool doomed;    /* never to be restarted */
 };
 
 extern struct domain *domains;
@@ -115,6 +116,11 @@ static inline unsigned domain_id(const struct domain *domain)
 static inline struct domain *domain_by_id(u64 id)
 {
     return id - 1 < domain_count ? &domains[id - 1] : NULL;
+}
+
+static inline bool domain_is_alive(const struct domain *domain)
+{
+    return domain->exists && !domain->preserved;
 }
 
 /* Beyond the domain's memory, these give frame 0, which nobody owns, and NULL. */

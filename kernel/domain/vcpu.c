@@ -88,16 +88,21 @@ u32 vcpu_deliver_events(struct vcpu *self)
     return requests & (REQUEST_DOWN | REQUEST_STOP);
 }
 
+/* gdb stops here to show a guest that is to be preserved, since its root is still loaded. */
+static NOINLINE _Noreturn void vcpu_stop(struct vcpu *self)
+{
+    if (!__atomic_sub_fetch(&self->domain->live_vcpus, 1, __ATOMIC_SEQ_CST))
+        thread_wake(self->domain->keeper);
+    thread_exit();
+}
+
 void vcpu_handle_requests(struct vcpu *self)
 {
     while (vcpu_has_work(self, this_cpu())) {
         u32 requests = vcpu_deliver_events(self);
 
-        if (requests & REQUEST_STOP) {
-            if (!__atomic_sub_fetch(&self->domain->live_vcpus, 1, __ATOMIC_SEQ_CST))
-                thread_wake(self->domain->keeper);
-            thread_exit();
-        }
+        if (requests & REQUEST_STOP)
+            vcpu_stop(self);
         if ((requests & REQUEST_DOWN) || (READ_ONCE(self->requests) & REQUEST_PAUSE))
             thread_sleep(RUN_OFFLINE);
         else if (READ_ONCE(this_cpu()->reschedule))

@@ -78,10 +78,25 @@ guest ID: use that guest's symbols, in place of the present one's. IDs count fro
 end
 set $thimble_guest = 0
 guest 1
-
+{preservations}
 set confirm on
 frame
 """
+
+# Each vCPU passes here as its domain ends, with the guest's memory still mapped.
+PRESERVATION = """
+hbreak kernel/domain/vcpu.c:vcpu_stop if {condition}
+commands
+  silent
+  guest self->domain->space.owner
+  printf "vCPU %u of %s has stopped, and is to be preserved.\\n", self->id, self->domain->name
+  set $guest = (struct registers *)self->context
+  echo Its registers are in *$guest.\\n
+  info line *$guest->rip
+end
+"""
+ENDINGS = {"on_poweroff": "ENDING_POWEROFF", "on_reboot": "ENDING_REBOOT",
+           "on_crash": "ENDING_CRASH"}
 
 
 def prepare(planned: Plan, files: dict[str, Path], machine: Machine, scratch: Path) -> Machine:
@@ -150,7 +165,15 @@ def _script(planned: Plan, original: bytearray, scratch: Path) -> str:
                         socket=scratch / SOCKET, call_size=CALL.size,
                         original=", ".join(map(str, original)), guest_count=len(kernels),
                         removals=by_guest("$thimble_guest", "remove-symbol-file"),
-                        additions=by_guest("$thimble_next", "add-symbol-file"))
+                        additions=by_guest("$thimble_next", "add-symbol-file"),
+                        preservations=_preservations(planned))
+
+
+def _preservations(planned: Plan) -> str:
+    cases = [f"self->domain->space.owner == {number} && self->domain->ending == {ending}"
+             for number, guest in enumerate(planned.settings.guests, 1)
+             for key, ending in ENDINGS.items() if guest.others[key] == "preserve"]
+    return PRESERVATION.format(condition=" || ".join(cases)) if cases else ""
 
 
 def _entry(elf: Path) -> int:

@@ -113,6 +113,8 @@ def _ask(arguments: Sequence[str]) -> str:
                             capture_output=True)
     messages = result.stderr.decode(errors="replace")
     if result.returncode != 0:
-        raise Failure(messages.rstrip() or f"thimble-config ended with status {result.returncode}")
+        warnings, newline, error = messages.rstrip().rpartition("\n")
+        sys.stderr.write(warnings + newline)
+        raise Failure(error or f"thimble-config ended with status {result.returncode}")
     sys.stderr.write(messages)
     return os.fsdecode(result.stdout)

@@ -1,5 +1,7 @@
 """--gdb and the report of a panic, with the real gdb."""
 
+import re
+
 from debugging import DebuggingTest
 
 LINKED = "0xffff80ffc0"
@@ -24,6 +26,14 @@ class Gdb(DebuggingTest):
         session.type("\x1dquit\n")
         session.expect_status(0)
         self.assert_nothing_left()
+
+    def test_it_stops_at_a_guest_that_is_to_be_preserved(self):
+        said, session = self.debug(
+            ["continue", "print $guest->vector", "x/i $guest->rip", "continue"],
+            "hello", "crash", "--cpus", 1, "-s", "on_crash=preserve")
+        self.assertEqual(re.findall(r"vCPU 0 of (\w+) has stopped", said), ["crash"], said)
+        self.assert_in_order(said, r'Line \d+ of "\S*guest/', r"\$1 = 14\n", r"<\w+\+?\d*>:\tmov")
+        session.expect_status(1)
 
 
 class Panics(DebuggingTest):

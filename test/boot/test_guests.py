@@ -46,6 +46,19 @@ class ConsoleTest(BootTest):
         self.assertEqual(len(result.lines_of("hello")), 1, result)
 
 
+class XensOptionsTest(BootTest):
+    def test_xpti_default_isolates_only_on_a_cpu_that_meltdown_threatens(self):
+        script = self.folder / "script"
+        script.write_text("walk hello-1\n")
+        for model, is_isolated in (("Haswell", True), ("EPYC", False)):
+            with self.subTest(model):
+                result = self.boot("hello:2", "--cpu-model", model, "--monitor", script,
+                                   "-o", "xpti=default pcid=no-xpti")
+                foreign = re.search(r"maps (\d+) KiB of other guests' memory", result.err)[1]
+                self.assertEqual(foreign == "0", is_isolated, result)
+                self.assertIn("pcid=no-xpti needs PCID", result.err)
+
+
 class EndingTest(BootTest):
     def test_crashes_give_reason_and_registers_and_spare_the_others(self):
         ways = {f"crash-{number}": how for number, how in enumerate(FATAL_MISTAKES, 1)}
@@ -71,6 +84,34 @@ class EndingTest(BootTest):
                                  "-s", "crash-2.on_reboot=restart"])
         for guest in ("crash-1", "crash-2") * 3:
             session.expect(rf"{guest}\| Next")
+
+    def test_a_guest_may_restart_after_it_powers_off(self):
+        session = Session(self, ["hello", "-s", "on_poweroff=restart"])
+        session.expect(r"(?s)hello powered off.*restarting hello.*Hello.*restarting hello")
+        session.type("\x1dquit\n")
+        session.expect_status(0)
+
+    def test_preserved_guests_do_not_keep_the_run_alive(self):
+        result = self.boot("crash", "hello", "--net", "-s", "crash.extra=how=reboot",
+                           "-s", "on_reboot=preserve", "-s", "on_poweroff=preserve", status=1)
+        self.assertCountEqual(re.findall(r"(\w+) is preserved", result.err), ["crash", "hello"])
+
+    def test_preserved_guests_stay_for_the_monitor(self):
+        session = Session(self, ["crash:2", "echo", "-s", "on_crash=preserve",
+                                 "-s", "crash-2.type=pvh", "-s", "crash.vcpus=2"])
+        for _ in range(2):
+            session.expect(r"crash-\d is preserved")
+        for command, answer in [("list", r"crash-1 .* preserved .*\n.*crash-2 .* preserved "),
+                                ("walk crash-1 0 40000000", "which belongs to crash-1"),
+                                ("walk crash-2", "the nested root of vCPU 0 of crash-2"),
+                                ("unpause crash-1", "crash-1 has ended"),
+                                ("destroy crash-1", "destroying crash-1"),
+                                ("list", r"crash-1 .* ended .*\n.*crash-2 .* preserved ")]:
+            session.type(f"\x1d{command}\n")
+            session.expect(answer)
+        session.type("quit\n")  # for the first guest that is alive
+        session.expect_status(1)
+        self.assert_memory_returned(session.seen)
 
     def test_duration_stops_a_busy_guest_and_an_idle_one(self):
         self.boot("crash", "echo", "-s", "crash.extra=how=spin", "--duration", 0.5)

@@ -39,7 +39,7 @@ static void check_guest(const struct guest_config *guest)
     ASSERT(strnlen(guest->cmdline, CMDLINE_SIZE) < CMDLINE_SIZE);
     ASSERT(guest->memory && guest->memory % MIB == 0 && guest->memory <= 1024 * GIB);
     ASSERT(guest->vcpus >= 1 && guest->vcpus <= MAX_VCPUS && guest->cap <= 100 * guest->vcpus);
-    ASSERT(guest->weight >= 1 && guest->weight <= 65535 && guest->xpti <= XPTI_NAIVE);
+    ASSERT(guest->weight >= 1 && guest->weight <= 65535 && guest->xpti <= XPTI_DEFAULT);
     for (unsigned i = 0; i < guest->vcpus; i++) {
         ASSERT(!cpuset_empty(guest->hard[i]) && !cpuset_empty(guest->soft[i]));
         ASSERT((guest->hard[i].words[0] | guest->soft[i].words[0]) >> (cpus - 1) <= 1);
@@ -68,13 +68,14 @@ static void write_sets(FILE *out, const char *key, const cpuset_t *sets, unsigne
 
 static void write_guest(FILE *out, const struct guest_config *guest)
 {
-    static const char *const actions[] = {"destroy", "restart"};
-    static const char *const modes[] = {"on", "off", "classic", "naive"};
+    static const char *const actions[] = {"destroy", "restart", "preserve"};
+    static const char *const modes[] = {"on", "off", "classic", "naive", "default"};
 
     fprintf(out, "[guest]\nmemory = %lu; vcpus = %u; cpu_weight = %u; cap = %u\n",
             guest->memory / MIB, guest->vcpus, guest->weight, guest->cap);
     fprintf(out, "on_crash = %s; on_reboot = %s; xpti = %s\n", actions[guest->on_crash],
             actions[guest->on_reboot], modes[guest->xpti]);
+    fprintf(out, "on_poweroff = %s\n", actions[guest->on_poweroff]);
     write_text(out, "name", guest->name);
     write_text(out, "kernel", guest->kernel);
     write_text(out, "ramdisk", guest->ramdisk);

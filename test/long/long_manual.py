@@ -14,6 +14,7 @@ from launcher.host import ROOT
 SKIPPED = {"test": "it would run these tests again"}
 ENDINGS = {  # of the runs that go on until the reader ends them
     "scripts/thimble run linux": b"poweroff\n",
+    "scripts/thimble run hello echo -s on_poweroff=preserve": b"\x1dlist\n\x1dquit\n",
     "scripts/thimble run hog:2 --cpus 1": b"\x1dsched-credit2 -d hog-1 -w 768\n\x1dquit\n",
 }
 PATIENCE = 3000  # for every experiment at once

@@ -12,7 +12,7 @@ struct command {
     const char *usage; /* made of the parameters in arguments.c */
     const char *help;
     void (*run)(const struct arguments *given);
-    enum { ANY, LIVE } guest; /* LIVE refuses one that has ended */
+    enum { ANY, KEPT, LIVE } guest; /* LIVE refuses one that has ended; KEPT, unless preserved */
 };
 
 static void command_help(const struct arguments *given);
@@ -36,11 +36,11 @@ static const struct command commands[] = {
     {"top", "", "use of the CPUs since the last top", command_top, ANY},
     {"runqueues", "", "who runs and who waits", command_runqueues, ANY},
     {"counters", "", "every thread's counters", command_counters, ANY},
-    {"walk", "GUEST [VCPU] [ADDRESS]", "the mappings that a vCPU sees", command_walk, LIVE},
+    {"walk", "GUEST [VCPU] [ADDRESS]", "the mappings that a vCPU sees", command_walk, KEPT},
     {"console", "GUEST", "send input to that guest", command_console, LIVE},
     {"pause", "GUEST", "stop running it", command_pause, LIVE},
     {"unpause", "GUEST", "let it run again", command_unpause, LIVE},
-    {"destroy", "GUEST", "end it", command_destroy, LIVE},
+    {"destroy", "GUEST", "end it", command_destroy, KEPT},
     {"sched-credit2", SHARE_USAGE, "show or set weight and cap", command_share, ANY},
     {"sched-credit", SHARE_USAGE, "the same", command_share, ANY},
     {"vcpu-pin", "GUEST VCPU|all [HARD] [SOFT]", "set affinity; - keeps a set", command_pin, ANY},
@@ -80,6 +80,13 @@ static void report(bool error, const char *message)
     print("%s", message);
 }
 
+static bool suits(const struct command *command, const struct domain *domain)
+{
+    if (command->guest == ANY)
+        return true;
+    return domain->preserved ? command->guest == KEPT : domain->exists && !domain->doomed;
+}
+
 bool monitor_line(const char *text, size_t length, unsigned number, bool run)
 {
     char line[LINE_SIZE] = "";
@@ -109,7 +116,7 @@ bool monitor_line(const char *text, size_t length, unsigned number, bool run)
         return false;
     if (!run)
         return true;
-    if (command->guest == LIVE && (!given.domain->exists || given.domain->doomed))
+    if (!suits(command, given.domain))
         return config_refuse(&reporter, "%s has ended", given.domain->name);
     command->run(&given);
     return true;

@@ -57,7 +57,7 @@ static const char *state_of_vcpu(const struct vcpu *vcpu)
     enum runstate state = view_of(vcpu)->state;
     bool up = !(READ_ONCE(vcpu->requests) & REQUEST_DOWN);
 
-    if (!vcpu->domain->exists)
+    if (!domain_is_alive(vcpu->domain))
         return "ended";
     return vcpu->domain->paused && up && state >= RUN_BLOCKED ? "paused" : names[state];
 }
@@ -70,6 +70,8 @@ static const char *state_of_domain(const struct domain *domain)
     for_each_vcpu (vcpu, domain)
         if (view_of(vcpu)->state < view_of(busiest)->state)
             busiest = vcpu;
+    if (domain->preserved)
+        return "preserved";
     if (domain->exists && READ_ONCE(domain->ending))
         return "ending";
     return domain->exists && domain->paused ? "paused" : state_of_vcpu(busiest);
@@ -94,14 +96,14 @@ static const char *show_cpus(char text[CPUS_TEXT_SIZE], cpuset_t set)
 void command_list(const struct arguments *given)
 {
     copy_views();
-    print("%-20s %3s %8s %5s %-8s %9s %6s %4s", "NAME", "ID", "MEM(MiB)", "VCPUS", "STATE",
+    print("%-20s %3s %8s %5s %-9s %8s %6s %4s", "NAME", "ID", "MEM(MiB)", "VCPUS", "STATE",
           "TIME(ms)", "WEIGHT", "CAP");
     for_each_given_domain (domain, given) {
         u64 time = 0;
 
         for_each_vcpu (vcpu, domain)
             time += view_of(vcpu)->count.run_ns;
-        print("%-20s %3u %8lu %5u %-8s %9lu %6u %4u", domain->name, domain_id(domain),
+        print("%-20s %3u %8lu %5u %-9s %8lu %6u %4u", domain->name, domain_id(domain),
               domain->config->memory / MIB, domain->vcpu_count, state_of_domain(domain),
               time / MILLISECOND, domain->sched.weight, domain->sched.cap);
     }
@@ -138,7 +140,7 @@ static void print_gain(const struct domain *domain, u64 period)
     }
 
     u64 ran = 1000 * gain.run_ns / period, waited = 1000 * gain.wait_ns / period;
-    print("%-20s %-8s %4lu.%lu %4lu.%lu %10lu %8lu %10lu", domain->name, state_of_domain(domain),
+    print("%-20s %-9s %4lu.%lu %4lu.%lu %10lu %8lu %10lu", domain->name, state_of_domain(domain),
           ran / 10, ran % 10, waited / 10, waited % 10, gain.hypercalls, gain.switches,
           gain.migrations);
 }
@@ -148,7 +150,7 @@ void command_top(const struct arguments *given)
     (void)given;
     copy_views();
     print("over the last %lu ms:", (viewed - last_top) / MILLISECOND);
-    print("%-20s %-8s %6s %6s %10s %8s %10s", "NAME", "STATE", "CPU%", "WAIT%", "HYPERCALLS",
+    print("%-20s %-9s %6s %6s %10s %8s %10s", "NAME", "STATE", "CPU%", "WAIT%", "HYPERCALLS",
           "SWITCHES", "MIGRATIONS");
     for_each_domain (domain)
         print_gain(domain, MAX(viewed - last_top, 1));

@@ -29,7 +29,10 @@ void command_unpause(const struct arguments *given)
 void command_destroy(const struct arguments *given)
 {
     given->domain->doomed = true;
-    domain_end(given->domain, ENDING_STOPPED);
+    if (given->domain->preserved)
+        domain_destroy(given->domain);
+    else
+        domain_end(given->domain, ENDING_STOPPED);
     print("destroying %s", given->domain->name);
 }
 

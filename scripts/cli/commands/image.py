@@ -24,7 +24,8 @@ DISK_SUFFIXES = (".img", ".raw")
 PREFACE = b"""\
 # Thimble reads this file at every boot. Paths start from its folder.
 # `options` takes words such as xpti=off or sched=credit. Each guest may also have
-# ramdisk, cmdline, vcpus, cpus, cpus_soft, cpu_weight, cap, on_crash, on_reboot and xpti.
+# ramdisk, cmdline, vcpus, cpus, cpus_soft, cpu_weight, cap, xpti, on_poweroff, on_reboot
+# and on_crash.
 # A kernel must be an ELF file, not a bzImage.
 """
 

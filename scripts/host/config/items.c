@@ -10,6 +10,8 @@ void items_take(struct items *items, struct reader *reader, unsigned key)
 
     if (statement->list && (int)key == config_choice_index(LAUNCHER_KEYS, "exec"))
         config_refuse(&reader->reporter, "exec takes one command, not a list");
+    if (statement->nested)
+        config_refuse(&reader->reporter, NESTED_LIST, statement->key);
     if (statement->kind == STATEMENT_SET && *last && !reader->overriding)
         config_warn(&reader->reporter, "%s is given twice; the last wins", statement->key);
     if (statement->kind == STATEMENT_SET)

@@ -63,6 +63,7 @@ static void print_guest(const struct guest_config *guest)
     printf(", \"cpu_weight\": %u, \"cap\": %u", guest->weight, guest->cap);
     print_choice("on_crash", guest->on_crash);
     print_choice("on_reboot", guest->on_reboot);
+    print_choice("on_poweroff", guest->on_poweroff);
     print_choice("xpti", guest->xpti);
     print_choice("type", guest->type);
     print_choice("interface", guest->interface);

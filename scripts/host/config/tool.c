@@ -245,7 +245,7 @@ static void take_raw_value(struct reader *reader, const char *value)
                           statement->key, value, key ? "CPUs" : "the strings of one list");
         return;
     }
-    statement->list = false;
+    statement->list = statement->nested = false;
     if (snprintf(statement->value, VALUE_SIZE, "%s", value) >= VALUE_SIZE)
         config_refuse(&reader->reporter, "the value of %s is too long; shorten it", statement->key);
 }

@@ -14,7 +14,11 @@ from .item import Item
 POSITIONAL = ("target", "format", "vdev", "access")
 PARAMETERS = (*POSITIONAL, "devtype")
 IGNORED = ("backend", "backendtype", "direct-io-safe", "discard", "no-discard", "trusted",
-           "untrusted", "specification", "grant_usage")
+           "untrusted", "specification", "grant_usage", "no-colo")
+REFUSED = {"script": "Thimble runs no block script; name an ordinary file",
+           **dict.fromkeys(("colo", "colo-host", "colo-port", "colo-export", "active-disk",
+                            "hidden-disk"), "Thimble replicates no disk; leave that out")}
+SCRIPTED = re.compile(r"(iscsi|e?nbd|drbd):")  # prefixes that stand for a script
 FORMATS = ("raw", "qcow2")
 PREFIX = re.compile(r"(file|phy|aio|tap|tap2|tapdisk|ioemu|raw|qcow|qcow2|vhd|qed):")
 IS_READ_ONLY = {"r": True, "ro": True, "w": False, "rw": False, "": False}
@@ -64,6 +68,8 @@ def _parameters(item: Item) -> dict[str, str]:
             while parts and not _is_parameter(parts[0].strip()):
                 value += "," + parts.pop(0)
             item.put(found, name, value)
+        elif name.strip() in REFUSED or SCRIPTED.match(part):
+            raise item.refusal(REFUSED.get(name.strip(), REFUSED["script"]))
         elif name.strip() in IGNORED:
             item.ignore(name.strip())
         elif part.strip() == "cdrom":
@@ -80,7 +86,8 @@ def _parameters(item: Item) -> dict[str, str]:
 
 def _is_parameter(part: str) -> bool:
     name, equals, _ = part.partition("=")
-    return name in IGNORED or part == "cdrom" or bool(equals) and name in PARAMETERS
+    return (name in IGNORED or name in REFUSED or part == "cdrom"
+            or bool(equals) and name in PARAMETERS)
 
 
 def _place_positional(item: Item, bare: list[str], found: dict[str, str]) -> None:
@@ -109,7 +116,7 @@ def _place_positional(item: Item, bare: list[str], found: dict[str, str]) -> Non
 def _disk(item: Item, parameters: dict[str, str], name: str) -> Disk:
     target, form = parameters.get("target"), parameters.get("format") or "raw"
     devtype = parameters.get("devtype", "disk")
-    access = parameters.get("access") or ("ro" if devtype == "cdrom" else "rw")
+    access = parameters.get("access") or "rw"
     number = _number(name)
     if not target:
         raise item.refusal("it names no file; write PATH,FORMAT,VDEV,ACCESS")
@@ -121,7 +128,8 @@ def _disk(item: Item, parameters: dict[str, str], name: str) -> Disk:
         raise item.refusal(f'access cannot be "{access}"; choose from rw, ro')
     if devtype not in ("disk", "cdrom"):
         raise item.refusal(f'devtype cannot be "{devtype}"; choose from disk, cdrom')
-    return Disk(item, item.path(target), form, name, number, IS_READ_ONLY[access])
+    return Disk(item, item.path(target), form, name, number,
+                IS_READ_ONLY[access] or devtype == "cdrom")
 
 
 def _number(name: str) -> int | None:

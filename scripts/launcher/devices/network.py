@@ -15,7 +15,7 @@ from .item import Item
 
 DEFAULT_BRIDGE = "xenbr0"
 IGNORED = ("backend", "model", "script", "type", "vifname", "gatewaydev", "rate", "mtu", "devid",
-           "trusted", "untrusted")
+           "trusted", "untrusted", "netdev", "accel")
 XEN_MAC_PREFIX = "00:16:3e"
 MAC = re.compile(r"[0-9a-f]{1,2}(:[0-9a-f]{1,2}){5}", re.I)
 GROUP_BIT = 1
@@ -87,7 +87,9 @@ def parse(items: Mapping[str, Sequence[Item]]) -> dict[str, list[Vif]]:
 
 
 def _wish(item: Item) -> _Wish:
-    given = item.parameters(("mac", "ip", "bridge"), IGNORED)
+    given = item.parameters(("mac", "ip", "bridge", "vlan"), IGNORED)
+    if "vlan" in given:  # To ignore it would join guests that are meant to be apart.
+        raise item.refusal("Thimble's switches have no VLANs; give each its own bridge")
     wish = _Wish(item, given.get("bridge") or DEFAULT_BRIDGE, None)
     if mac := given.get("mac"):
         wish.mac = bytes(int(part, 16) for part in mac.split(":")) if MAC.fullmatch(mac) else b""

@@ -13,6 +13,7 @@ from ..host import printable
 from ..status import Failure
 from .item import Item
 
+IGNORED = ("backend", "type", "max-files", "max-open-files", "max-space", "auto-delete")
 TAG = re.compile(r"[A-Za-z0-9_.-]{1,63}")
 
 
@@ -32,7 +33,7 @@ def parse(items: Sequence[Item], taken: Sequence[Share]) -> list[Share]:
     """Those of one guest, which has `taken` as well."""
     shares: list[Share] = []
     for item in items:
-        given = item.parameters(("tag", "path", "security_model", "access"), ("backend", "type"))
+        given = item.parameters(("tag", "path", "security_model", "access"), IGNORED)
         tag, access = given.get("tag", ""), given.get("access", "rw")
         if not TAG.fullmatch(tag) or not given.get("path"):
             raise item.refusal("write tag=NAME,path=FOLDER, with up to 63 letters and digits "

@@ -114,6 +114,10 @@ static const char *const two_gib[] = {
     GUEST "Memory = 2 gb ; vcpus=1;",
     GUEST "memory = '2048'\n\n\nVCPUS=1;\n",
     GUEST "memory = 2.0G",
+    GUEST "memory = 0x800",
+    GUEST "memory = '0X800'",
+    GUEST "memory = 02048", /* which is no octal number */
+    GUEST "memory = 02G",
     GUEST "memory = 2097152k",
     GUEST "memory\xc2\xa0=\xc2\xa0"
           "2048\xc2\xa0",
@@ -249,6 +253,95 @@ START_TEST(warned)
 }
 END_TEST
 
+START_TEST(numbers_as_xl_writes_them)
+{
+    assert_parses(GUEST "memory = 0x1b; vcpus = 007; cpu_weight = '0xffff'; cap = 00", 0);
+    ck_assert(guest->memory == 27 * MIB && guest->vcpus == 7);
+    ck_assert(guest->weight == 65535 && guest->cap == 0);
+
+    /* In a list of CPUs, xl too reads only decimal: CPU 8 stays. */
+    cpuset_t set;
+    ck_assert(config_parse_cpus(&set, "8-10,^010", 16));
+    ck_assert_uint_eq(set.words[0], 0x300);
+}
+END_TEST
+
+START_TEST(escapes_as_xl_writes_them)
+{
+    assert_parses(GUEST "extra = '\\a\\b\\f\\n\\r\\t\\v\\x41'", 0);
+    ck_assert_str_eq(guest->cmdline, "\a\b\f\n\r\t\vA");
+}
+END_TEST
+
+START_TEST(appending_to_nothing_leaves_out_the_default)
+{
+    assert_parses(GUEST "name += 'a'; name += 'b'", 0);
+    ck_assert_str_eq(guest->name, "ab");
+}
+END_TEST
+
+START_TEST(actions)
+{
+    assert_parses(GUEST "on_poweroff = 'restart'; on_crash = 'preserve'", 0);
+    ck_assert(guest->on_poweroff == END_RESTART && guest->on_reboot == END_DESTROY &&
+              guest->on_crash == END_PRESERVE);
+    assert_parses(GUEST "on_reboot = 'preserve'", 0);
+    ck_assert(guest->on_poweroff == END_DESTROY && guest->on_reboot == END_PRESERVE);
+}
+END_TEST
+
+START_TEST(builders)
+{
+    assert_parses(GUEST "builder = 'generic'", 0);
+    ck_assert_int_eq(guest->type, TYPE_PV);
+    assert_parses(GUEST "type = 'pvh'\nbuilder = 'linux'", 1);
+    assert_contains(last_message, "a.cfg:3: warning: builder asks for a PV guest, but type wins");
+    ck_assert_int_eq(guest->type, TYPE_PVH);
+}
+END_TEST
+
+/* Some from each part of xl.cfg(5), the longest, and the ends of our lists. */
+static const char *const keys_without_meaning[] = {
+    "acpi",
+    "vpmu",
+    "firmware_override",
+    "xenstore_quota",
+    "pvcalls",
+    "dm_restrict",
+    "bootloader_user",
+    "altp2m",
+    "mmio_hole",
+    "spiceport",
+    "device_model_stubdomain_seclabel",
+    "gic_version",
+    "mca_caps",
+    "on_watchdog",
+    "bootargs",
+    "loader",
+    "on_start",
+    "vncconsole",
+};
+
+START_TEST(ignored_keys)
+{
+    char text[256];
+
+    snprintf(text, sizeof(text), GUEST "%s = [010, ['a']]", keys_without_meaning[_i]);
+    assert_parses(text, 1);
+    assert_contains(last_message, "has no meaning in Thimble");
+}
+END_TEST
+
+START_TEST(xpti_for_dom0_changes_nothing)
+{
+    assert_parses("options = 'xpti=dom0=false'\n" GUEST, 1);
+    assert_contains(last_message, "has no dom0");
+    ck_assert_int_eq(guest->xpti, XPTI_ON);
+    assert_parses("options = 'xpti=no-domu,dom0'\n" GUEST, 1);
+    ck_assert_int_eq(guest->xpti, XPTI_OFF);
+}
+END_TEST
+
 static const char *const option_forms[][3] = {
     {"invpcid=off", "invpcid", "off"},
     {"stats=on", "stats", "on"},
@@ -261,6 +354,19 @@ static const char *const option_forms[][3] = {
     {"pcid=true", "pcid", "all"},
     {"pcid", "pcid", "all"},
     {"pcid=no", "pcid", "off"},
+    {"xpti=default", "xpti", "default"},
+    {"xpti=no-domu", "xpti", "off"},
+    {"xpti=domu=false", "xpti", "off"},
+    {"xpti=no,domu", "xpti", "on"},
+    {"pcid=no-xpti", "pcid", "no-xpti"},
+    {"pcid=xpti=false", "pcid", "no-xpti"},
+    {"no-pcid pcid=xpti=1", "pcid", "xpti"},
+    {"no-iommu iommu=force", "iommu", "on"},
+    {"no-iommu iommu=required", "iommu", "on"},
+    {"spec-ctrl=no", "spec-ctrl", "off"},
+    {"smt=disable", "smt", "off"},
+    {"ple_window=0x1F00", "ple_window", "7936"},
+    {"credit2_balance_over=-0xa", "credit2_balance_over", "-10"},
     {"invpcid=0", "invpcid", "off"},
     {"global_pages=yes", "global-pages", "on"},
     {"xpti-single-flush=1", "xpti-single-flush", "on"},
@@ -308,7 +414,8 @@ static const char *const refusals[][2] = {
     {GUEST "memory: 512", "expected ="},
     {GUEST "memory =\n512", "a value is missing"},
     {GUEST "name = 'caf\xe9'", "save the file as UTF-8"},
-    {"kernel = 'EFI\\boot'", "unknown escape"},
+    {"kernel = 'EFI\\linux'", "unknown escape"},
+    {"kernel = 'EFI\\boot'", "write / between folders"},
     {"kernel = 'EFI\\new'", "control character"},
     {GUEST "interface = 'kvm'", "a.cfg:2: only a PVH guest can use KVM's interface"},
     {GUEST "memory = 0", "whole MiB"},
@@ -325,7 +432,42 @@ static const char *const refusals[][2] = {
     {GUEST "cpus = '6-9'", "choose from 0 to 5"},
     {GUEST "cpus = '3-1'", "name CPUs as in"},
     {GUEST "cpus = '1 2'", "name CPUs as in"},
-    {GUEST "on_crash = 'preserve'", "destroy, restart"},
+    {GUEST "on_crash = 'keep'", "choose from destroy, restart, preserve"},
+    {GUEST "on_crash = 'coredump-destroy'", "cannot rename, dump or soft-reset a domain"},
+    {GUEST "on_crash = 'coredump-restart'", "cannot rename, dump or soft-reset a domain"},
+    {GUEST "on_reboot = 'rename-restart'", "cannot rename, dump or soft-reset a domain"},
+    {GUEST "on_poweroff = 'soft-reset'", "cannot rename, dump or soft-reset a domain"},
+    {GUEST "io = server; on_poweroff = restart", "never restarted or preserved"},
+    {GUEST "io = server; on_crash = preserve", "never restarted or preserved"},
+    {GUEST "type = 'hvm'", "a.cfg:2: type cannot be \"hvm\"; Thimble emulates no PC"},
+    {GUEST "builder = 'hvm'", "a.cfg:2: builder cannot be \"hvm\"; Thimble emulates no PC"},
+    {GUEST "builder = 'pvh'", "choose from generic"},
+    {GUEST "memory = 0100", "it looks like 100, but Xen reads it in octal, as 64"},
+    {GUEST "memory = ' +0100'", "it looks like 100, but Xen reads it in octal, as 64"},
+    {GUEST "vcpus = 010", "it looks like 10, but Xen reads it in octal, as 8"},
+    {GUEST "cpu_weight = 0177777", "it looks like 177777, but Xen reads it in octal, as 65535"},
+    {"options = 'credit2_balance_over=-010'", "like -10, but Xen reads it in octal, as -8"},
+    {GUEST "memory = 0x", "whole MiB"},
+    {GUEST "memory = 0x0", "whole MiB"},
+    {GUEST "memory = -0x40", "whole MiB"},
+    {GUEST "memory = 0x100001", "whole MiB"},
+    {GUEST "memory = 1e3", "whole MiB"},
+    {GUEST "vcpus = 0x21", "1 to 32"},
+    {GUEST "vcpus = 0x10000000000000001", "1 to 32"},
+    {GUEST "vcpus = 1f", "1 to 32"},
+    {GUEST "cpus = 0x3", "name CPUs as in"},
+    {GUEST "cpus = 'nodes:0-3,^node:2'", "knows no NUMA nodes"},
+    {GUEST "cpus_soft = ['0', 'node:1']", "knows no NUMA nodes"},
+    {GUEST "cpus = [['0', '1'], '2']", "cpus takes no list within its list"},
+    {GUEST "cpus = ['0']; cpus += ['1']", "set cpus with ="},
+    {GUEST "extra = 'a\\101'", "a.cfg:2:12: an octal escape"},
+    {GUEST "extra = '\\q'", "unknown escape"},
+    {GUEST "extra = 'a \\\nb'", "cannot go on to the next line"},
+    {GUEST "dsik = []", "the nearest is disk"},
+    {GUEST "maxmen = 64", "the nearest is maxmem"},
+    {"options = 'xpti=domu=maybe'", "xpti cannot be \"domu=maybe\""},
+    {"options = 'xpti=on,'", "xpti cannot be \"\""},
+    {"options = 'pcid=xpti=maybe'", "choose from xpti, all/on, off, no-xpti"},
     {GUEST "name = ''", "name cannot be"},
     {GUEST "name = 'a|b'", "name cannot be"},
     {GUEST "name = 'a\\\\b'", "name cannot be"},
@@ -422,6 +564,13 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, command_lines);
     tcase_add_loop_test(tests, affinity, 0, COUNT_OF(affinities));
     tcase_add_test(tests, warned);
+    tcase_add_test(tests, numbers_as_xl_writes_them);
+    tcase_add_test(tests, escapes_as_xl_writes_them);
+    tcase_add_test(tests, appending_to_nothing_leaves_out_the_default);
+    tcase_add_test(tests, actions);
+    tcase_add_test(tests, builders);
+    tcase_add_loop_test(tests, ignored_keys, 0, COUNT_OF(keys_without_meaning));
+    tcase_add_test(tests, xpti_for_dom0_changes_nothing);
     tcase_add_loop_test(tests, option_spellings, 0, COUNT_OF(option_forms));
     tcase_add_loop_test(tests, refused, 0, COUNT_OF(refusals));
     tcase_add_test(tests, lengths);

@@ -145,6 +145,10 @@ void scheduler_unlock(void)
     spin_unlock(&scheduler_lock);
 }
 
+void io_close(struct domain *domain)
+{
+}
+
 bool io_ask_to_stop(struct domain *domain)
 {
     return domain->io == IO_CLIENT;

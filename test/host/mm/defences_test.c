@@ -111,6 +111,12 @@ START_TEST(off_and_tcg_get_nothing)
     assert_same(by_default(cpu), (struct defences){0});
 }
 
+START_TEST(meltdown_is_known_even_with_the_defences_off)
+{
+    ck_assert_int_eq(defences_choose(&cpus[_i], SPEC_CTRL_OFF, TRI_AUTO).meltdown_immune,
+                     _i != HASWELL && _i != SKYLAKE);
+}
+
 START_TEST(smt_is_obeyed)
 {
     ck_assert(!defences_choose(&cpus[_i], SPEC_CTRL_AUTO, TRI_ON).idle_siblings);
@@ -160,6 +166,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_cpu_gets_what_it_needs, 0, CPUS);
     tcase_add_loop_test(tests, under_kvm_the_scrubs_stay_and_the_rest_is_the_hosts, 0, CPUS);
     tcase_add_loop_test(tests, off_and_tcg_get_nothing, 0, CPUS);
+    tcase_add_loop_test(tests, meltdown_is_known_even_with_the_defences_off, 0, CPUS);
     tcase_add_loop_test(tests, smt_is_obeyed, 0, CPUS);
     tcase_add_test(tests, all_takes_whatever_is_offered_and_nothing_else);
     tcase_add_test(tests, microcode_that_cures_downfall_leaves_avx);

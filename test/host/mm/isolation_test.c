@@ -1,4 +1,5 @@
 /* Roots, PCIDs and flushes, one hazard at a time. All CPUs speculate around every instruction. */
+#include "mm/defences.h"
 #include "mm/flush_policy.h"
 #include "test/host/support.h"
 #include "test/model/audit.h"
@@ -639,6 +640,22 @@ START_TEST(a_vcpu_that_has_run_elsewhere_keeps_nothing)
     ck_assert_uint_eq(modes_that_have_last_page(), 0);
 }
 
+START_TEST(xpti_default_isolates_only_where_meltdown_threatens)
+{
+    defences.meltdown_immune = _i;
+    struct isolation chosen = isolation_choose(XPTI_DEFAULT, &(struct mm_options){0}, true, true);
+
+    ck_assert_int_eq(chosen.maps_all, _i);
+    ck_assert(!chosen.restricted);
+}
+
+START_TEST(pcid_no_xpti_is_only_for_domains_without_isolation)
+{
+    const struct mm_options options = {.pcid = PCID_NO_XPTI, .invpcid = true};
+
+    ck_assert_int_eq(isolation_choose(_i, &options, true, true).pcid, _i == XPTI_OFF);
+}
+
 void add_tests(TCase *tests)
 {
     const TTest *in_each_setting[] = {
@@ -669,6 +686,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_system_call_costs_what_its_mode_reproduces, 0, XPTI_NAIVE + 1);
     tcase_add_loop_test(tests, the_second_flush_of_a_naive_root_load_is_only_for_cost, 0, 2);
     tcase_add_test(tests, a_flush_does_not_count_for_a_frame_released_during_it);
+    tcase_add_loop_test(tests, xpti_default_isolates_only_where_meltdown_threatens, 0, 2);
+    tcase_add_loop_test(tests, pcid_no_xpti_is_only_for_domains_without_isolation, 0,
+                        XPTI_NAIVE + 1);
     tcase_add_test(tests, only_a_change_of_domain_is_scrubbed);
     tcase_add_test(tests, a_switch_of_process_keeps_both_modes);
     tcase_add_loop_test(tests, only_a_change_to_a_present_entry_spoils_them, 0, 5);

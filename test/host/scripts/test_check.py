@@ -44,6 +44,23 @@ class CheckTest(unittest.TestCase):
             with self.subTest(arguments):
                 self.assertEqual(self.check(*arguments, status=2).count("\n"), 1)
 
+    def test_an_error_after_a_warning_keeps_its_prefix(self):
+        file = self.folder / "a.cfg"
+        file.write_text("vpmu = 0\nmemory = 0100\n")
+        warning, error = self.check(file, status=2).splitlines()
+        self.assertEqual(warning,
+                         f"{file}:1: warning: vpmu has no meaning in Thimble and is ignored")
+        self.assertTrue(error.startswith(f"thimble: {file}:2: memory cannot be"), error)
+
+    def test_xens_spellings_are_read_back(self):
+        text = self.read_back("hello", "-o", "xpti=default pcid=xpti=no", "-s", "memory=0x40",
+                              "-s", "on_poweroff=preserve")
+        for words in ("xpti=default", "pcid=no-xpti", "memory = 64", 'on_poweroff = "preserve"'):
+            self.assertIn(words, text)
+
+    def test_a_list_within_a_list_of_devices_is_refused(self):
+        self.assertIn("no list within", self.check("hello", "-s", "vif=[['']]", status=2))
+
     def test_usage_errors_hold_no_control_character(self):
         for arguments in ([f"--{AWKWARD}"], ["--cpus", AWKWARD]):
             self.assertIn(r"a\x1b[2J", self.check(*arguments, status=2))

@@ -25,6 +25,7 @@ class SyntaxTest(unittest.TestCase):
         for text in ("a.img,raw,xvdb,ro", "a.img,,xvdb,r", "a.img, raw, xvdb, ro", "a.img,xvdb,r",
                      "file:a.img,xvdb,r", "phy:/vm/a.img,xvdb,r", "tap:aio:a.img,xvdb,r",
                      "raw:a.img,xvdb:cdrom,r", "a.img,,xvdb,cdrom", "a.img,vdev=xvdb,access=ro",
+                     "a.img,raw,xvdb,rw,cdrom", "file:a.img,xvdb:cdrom,w",
                      "vdev=xvdb, access=ro, target=a.img", "target=a.img,vdev=xvdb,access=ro"):
             with self.subTest(text):
                 self.assertEqual(self.parsed(text), [("/vm/a.img", "raw", "xvdb", True)])
@@ -45,6 +46,9 @@ class SyntaxTest(unittest.TestCase):
     def test_mistakes_name_the_place_and_the_cause(self):
         for texts, cause in [(["a,vhd,xvda"], "format"), (["a,raw,vda"], "vdev"), ([""], "no file"),
                              (["a,raw,xvda,rx"], "access"), (["a,acess=ro"], "did you mean access"),
+                             (["script=block-x,vdev=xvda,target=a"], "no block script"),
+                             (["target=a,script=block-x"], "no block script"),
+                             (["drbd:a,xvda,w"], "no block script"), (["a,colo"], "replicates"),
                              (["a,,xvda", "b,,hda"], "another disk"), (["a,,,,b"], "too many")]:
             with self.subTest(texts), self.assertRaisesRegex(Failure, f"^/vm/a.cfg:1: .*{cause}"):
                 self.parsed(*texts)
@@ -88,6 +92,9 @@ class PlanTest(unittest.TestCase):
                            net=True).wiring
         self.assertEqual(str(wiring.by_guest["hello-1"].vifs[0]),
                          "mac=00:16:3e:00:00:02,ip=192.168.7.2/24,bridge=xenbr0")
+
+    def test_a_vlan_is_not_ignored(self):
+        self.refused("no VLANs", "vif=bridge=b,vlan=10")
 
     def test_files_that_will_not_do(self):
         qcow2 = b"QFI\xfb" + struct.pack(">I", 3)
