@@ -81,7 +81,7 @@ def draw(figure: Figure) -> None:
             keys.update(_lines(axes, grid, styles, figure.log_x))
         else:
             keys.update(_bars(axes, grid, styles, WIDTH / columns - 0.9, log_y))
-        _scale(axes, grid, log_y)
+        _scale(axes, grid, log_y, figure.plot is Plot.BARS or not grid.reference)
         _frame(axes, grid, "y", WIDTH / columns)
     if figure.plot is not Plot.DOTS:
         _share_scales(canvas.axes, grids)
@@ -216,14 +216,14 @@ def _dots(axes: Axes, grid: Grid, styles: dict[str, Style], rows: int,
     return keys
 
 
-def _scale(axes: Axes, grid: Grid, log_y: bool) -> None:
+def _scale(axes: Axes, grid: Grid, log_y: bool, from_0: bool) -> None:
     axes.set_ylabel(_text(grid.unit + (LOG_SCALE if log_y else ""), PANEL_HEIGHT * 0.8))
     if log_y:
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter("")
         axes.yaxis.set_major_locator(
             importlib.import_module("matplotlib.ticker").LogLocator(subs=(1, 3)))
-    else:
+    elif from_0:
         lowest = min(cell.low for series in grid.series.values() for cell in series.values())
         low, high = axes.get_ylim()
         axes.set_ylim(low if lowest < 0 else 0, max(0, 1.04 * high))

@@ -92,8 +92,9 @@ GAINS = Published("ebizzy on bare Linux", published.CREDITS["tlb"], "ratio to 3.
 
 def _found(shown: Shown) -> str:
     panels = {"Modelled, as PV on one vCPU": ("modelled", "pv", 1),
-              "Timed likewise": ("timed", "pv", 1),
+              "Timed, as PV on one": ("timed", "pv", 1),
               "Modelled, as PV on two": ("modelled", "pv", 2),
+              "Timed, as PV on two": ("timed", "pv", 2),
               "Timed, as PVH on two": ("timed", "pvh", 2)}
     gains = {name: shown["churn-gain"]["run: {}, type: {}, vCPUs: {}".format(*panel)][str(IN_FULL)]
              [GEOMETRIC_MEAN] for name, panel in panels.items()}

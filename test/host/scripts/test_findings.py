@@ -93,7 +93,7 @@ class Sentences(unittest.TestCase):
 
     def test_flushing(self):
         runs = [("modelled", "pv", 1, 1.1), ("timed", "pv", 1, 0.9), ("modelled", "pv", 2, 1),
-                ("timed", "pvh", 2, 1.5)]
+                ("timed", "pv", 2, 1), ("timed", "pvh", 2, 1.5)]
         text = found("tlb.published", [
             (flushing.RATE, gain if setting == flushing.IN_FULL else 1,
              {"run": run, "type": kind, "vCPUs": vcpus, "threads": threads,
