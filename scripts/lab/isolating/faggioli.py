@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from statistics import geometric_mean
 
 from .. import findings, published
 from ..experiment import Opening, Published, Shown
 from ..grid import GEOMETRIC_MEAN
-from ..table import cell
+from ..table import cell, number
 from .programs import ROWS
 
 OFF, BEFORE, AFTER, OFF_WITH_PCID, OURS = (
@@ -53,20 +54,26 @@ def _found(shown: Shown) -> str:
     ranks = {mode: findings.rank_correlation(
         [(ours[mode][row.name].value, SLOW_DOWNS.values[mode][row.published]) for row in ROWS])
         for mode in (BEFORE, AFTER, OFF_WITH_PCID)}
-    agreed = {"isolation costs something as Xen first did it": means[BEFORE].low > 1,
-              "the speed-ups win some of it back": means[AFTER].high < means[BEFORE].low,
-              "they do not win all of it back": means[AFTER].low > 1,
-              "the same programs suffer most": min(ranks[BEFORE].low, ranks[AFTER].low) > 0}
-    return (
-        f"Over {len(ROWS)} of its {len(TABLE)} rows, we found a mean slow-down of "
-        f"{cell(means[BEFORE])} before the speed-ups and {cell(means[AFTER])} after them. "
-        f"Thimble's own `xpti=on` gave {cell(means[OURS])}. The rank correlation of our slow-downs "
-        f"with his is {cell(ranks[BEFORE])} before, {cell(ranks[AFTER])} after, and "
-        f"{cell(ranks[OFF_WITH_PCID])} for PCIDs without isolation. We agree on "
-        f"{sum(agreed.values())} of {len(agreed)} points: "
-        f"{'; '.join(point if holds else f'NOT that {point}' for point, holds in agreed.items())}. "
-        "Sizes differ because the programs are newer and their runs far smaller. The model also "
-        "has no caches, lets every PCID keep its entries, and so values PCIDs above what he saw.")
+    his = {mode: number(geometric_mean(SLOW_DOWNS.values[mode][row.published] for row in ROWS))
+           for mode in ranks}
+    points = {"the naive way slows programs down": means[BEFORE].low > 1,
+              "the speed-ups win some of that back": means[AFTER].high < means[BEFORE].low,
+              "a cost remains": means[AFTER].low > 1,
+              "the same programs suffer most": min(ranks[BEFORE].low, ranks[AFTER].low) > 0,
+              "PCIDs alone gain nothing": means[OFF_WITH_PCID].high >= 1}
+    agreed, others = ([f"that {point}" for point, holds in points.items() if holds == wanted]
+                      for wanted in (True, False))
+    return " ".join([
+        f"Over {len(ROWS)} of his {len(TABLE)} rows, our mean slow-down is {cell(means[BEFORE])} "
+        f"before the speed-ups, {cell(means[AFTER])} after them, and {cell(means[OFF_WITH_PCID])} "
+        f"with PCIDs alone. His are {findings.listed(list(his.values()))}. Thimble's own way has "
+        f"{cell(means[OURS])}. The rank correlation of our slow-downs with his is "
+        f"{cell(ranks[BEFORE])} before, {cell(ranks[AFTER])} after, and "
+        f"{cell(ranks[OFF_WITH_PCID])} with PCIDs alone.",
+        *([f"We agree {findings.listed(agreed)}."] if agreed else []),
+        *([f"We do not find {findings.listed(others)}."] if others else []),
+        "Our programs are newer, and their runs far smaller. The model also charges each miss in "
+        "full, where a processor overlaps them, so it values PCIDs more than his machine did."])
 
 
 OPENING = Opening(
