@@ -90,7 +90,8 @@ class Sentences(unittest.TestCase):
         self.assertRegex(alike, r"with his is 1 before, 1 after.*We agree .* alone gain nothing")
         self.assertNotIn("We do not", alike)
         opposite = found("xpti", isolation(lambda theirs: 1 / theirs))
-        self.assertRegex(opposite, r"with his is -1 before, -1 after.*We do not find .*same programs")
+        self.assertRegex(opposite,
+                         r"with his is -1 before, -1 after.*We do not find .*same programs")
 
     def test_flushing(self):
         runs = [("modelled", "pv", 1, 1.1), ("timed", "pv", 1, 0.9), ("modelled", "pv", 2, 1),
