@@ -34,6 +34,9 @@ struct pvh_backend {
     void (*load)(struct pvh_vcpu *pvh);
     void (*unload)(struct pvh_vcpu *pvh);
 
+    /* The loaded vCPU forgets its translations, as it must if a nested entry loses a right. */
+    void (*flush)(const struct pvh_vcpu *pvh);
+
     /* Both need the vCPU to be loaded. */
     void (*reset)(struct pvh_vcpu *pvh, struct segment code, struct segment data);
     struct exit (*run)(struct pvh_vcpu *pvh);

@@ -151,8 +151,7 @@ void pvh_handle(struct pvh_vcpu *pvh, struct exit exit)
     } else if (exit.cause == CAUSE_EXCEPTION) {
         pvh_raise(pvh, exit.vector);
     } else if (exit.cause == CAUSE_NESTED_FAULT) {
-        vcpu_crash(self, "it has neither memory nor a device at physical address %lx",
-                   exit.address);
+        pvh_nested_fault(pvh, exit.address);
     } else if (exit.cause == CAUSE_INVALID_STATE) {
         vcpu_crash(self, "the processor refuses its state, with code %lx", exit.code);
     } else if (exit.cause == CAUSE_TRIPLE_FAULT) {

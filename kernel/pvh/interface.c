@@ -1,4 +1,4 @@
-/* What is the same on every interface: the way into a hypercall, and CPUID. */
+/* What is the same on every interface: the way into a hypercall, nested faults, and CPUID. */
 #include "kernel/pvh/interface.h"
 #include "kernel/lib/x86_cpuid.h"
 #include "kernel/trace.h"
@@ -18,6 +18,11 @@ long pvh_hypercall(struct pvh_vcpu *pvh)
 
     trace_end(span);
     return result;
+}
+
+void pvh_nested_fault(struct pvh_vcpu *pvh, u64 address)
+{
+    vcpu_crash(pvh->vcpu, "it has neither memory nor a device at physical address %lx", address);
 }
 
 /* A guest in ring 0 gets the features that only a kernel can use, and those of our APIC. */

@@ -28,5 +28,8 @@ extern const struct pvh_interface pvh_xen, pvh_kvm;
 /* Checks, counts and traces a hypercall, and gives it to the guest's interface. */
 long pvh_hypercall(struct pvh_vcpu *pvh);
 
+/* The nested tables have refused an access. If the guest lives on, it tries the access again. */
+void pvh_nested_fault(struct pvh_vcpu *pvh, u64 address);
+
 /* The kind's part of CPUID. */
 void pvh_cpuid(struct cpuid_query *query);

@@ -80,6 +80,11 @@ static void flush(struct vmcb *vmcb)
                                                                     : TLB_CONTROL_FLUSH_ALL;
 }
 
+static void flush_vcpu(const struct pvh_vcpu *pvh)
+{
+    flush(pvh->control);
+}
+
 static void load(struct pvh_vcpu *pvh)
 {
     const struct mmu *mmu = &pvh->vcpu->thread.mmu;
@@ -282,6 +287,7 @@ const struct pvh_backend *svm_probe(void)
         .filters_pauses = filters_pauses,
         .load = load,
         .unload = unload,
+        .flush = flush_vcpu,
         .reset = reset,
         .run = run,
     };

@@ -375,7 +375,11 @@ static void read_guest_state(struct pvh_vcpu *pvh)
     pvh->cr3 = vmread(GUEST_CR3);
     pvh->cr4 = vmread(GUEST_CR4);
     pvh->in_shadow = vmread(GUEST_INTERRUPTIBILITY_STATE) & (BLOCKING_BY_STI | BLOCKING_BY_MOV_SS);
-    pvh->injection = 0;
+
+    /* If a nested fault has cut its delivery short, our event goes in again (section 28.2.4). */
+    if (pvh->injection && ((vmread(IDT_VECTORING_INFORMATION) ^ pvh->injection) &
+                           (INJECT_VALID | INJECT_TYPE | INJECT_VECTOR)))
+        pvh->injection = 0;
 }
 
 static struct exit run(struct pvh_vcpu *pvh)
@@ -419,6 +423,7 @@ const struct pvh_backend *vmx_probe(void)
         .filters_pauses = filters_pauses,
         .load = load,
         .unload = unload,
+        .flush = flush,
         .reset = reset,
         .run = run,
     };
