@@ -10,6 +10,8 @@
 
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <sanitizer/common_interface_defs.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +34,13 @@ static void verdict_map(int file)
     }
 }
 
+/* Shows where the time went, for scripts/grader/crash.py. */
+static void verdict_out_of_time(int number)
+{
+    __sanitizer_print_stack_trace();
+    raise(number);
+}
+
 /* It is too early for getenv(). */
 static void verdict_start(int argc, char **argv, char **environment)
 {
@@ -39,6 +48,9 @@ static void verdict_start(int argc, char **argv, char **environment)
 
     (void)argc;
     (void)argv;
+    sigaction(SIGXCPU,
+              &(struct sigaction){.sa_handler = verdict_out_of_time, .sa_flags = SA_RESETHAND},
+              NULL);
     for (char **entry = environment; *entry; entry++)
         if (!strncmp(*entry, VERDICT_VARIABLE, length))
             verdict_map((int)strtol(*entry + length, NULL, 10));

@@ -159,6 +159,7 @@ START_TEST(a_root_that_another_cpu_runs_on_never_loses_the_hypervisor)
                   "for %u instructions vCPU 1's user root lacked the shared or the entry slot: an "
                   "interrupt there would reset the machine",
                   gaps);
+    expect_slots(PUBLIC_SLOTS);
 }
 
 START_TEST(a_frame_that_is_refused_is_not_written)

@@ -1,6 +1,6 @@
 /* vCPUs are fibers. Any may lose its CPU before any access to memory, for any length of time. */
 #include "exercises/checks.h"
-#include "exercises/lock/accesses.h"
+#include "exercises/accesses.h"
 #include "exercises/lock/rwlock.h"
 #include "scripts/host/tlb_model/machine.h"
 #include "test/model/fiber.h"
@@ -32,6 +32,11 @@ void before_access(const volatile void *address)
     fiber_yield();
     if (freed && (u64)address - (u64)&lock < sizeof(lock))
         violation("a reader touched the lock after the writer had taken, released and freed it");
+}
+
+/* Memory is sequentially consistent here. */
+void full_fence(void)
+{
 }
 
 static void relax(void)
@@ -242,7 +247,7 @@ START_TEST(nobody_is_kicked_once_the_contention_is_over)
 {
     ticket_threshold = 10;
     arrive(0, READ);
-    arrive(1, WRITE);
+    ck_assert_msg(arrive(1, WRITE)->asleep, "a writer did not sleep while a reader had the lock");
     finish();
     kicks = 0;
     for (unsigned i = 0; i < VCPUS; i++) {

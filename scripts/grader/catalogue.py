@@ -1,4 +1,4 @@
-"""The exercises, the easiest first."""
+"""The exercises. No two hand in the same file, so one tree can hold the work for all."""
 
 from __future__ import annotations
 
@@ -13,6 +13,15 @@ EXERCISES = {exercise.name: exercise for exercise in [
              ["kernel/pv/hypercall.c", "kernel/abi/thimble.h", "kernel/abi/xen.h",
               "kernel/domain/cpuid.c"],
              ["check-hypercall"], partial(host_checks, "hypercall")),
+    Exercise("mmio", "Emulate a memory-mapped serial port, from a guest's exits",
+             ["kernel/pvh/exit.c"],
+             ["check-mmio"], partial(host_checks, "mmio")),
+    Exercise("dirty", "Log the pages that a guest writes, with nested paging",
+             ["kernel/pvh/interface.c"],
+             ["check-dirty"], partial(host_checks, "dirty")),
+    Exercise("ring", "Write the front end of a split disk driver",
+             ["guest/lib/queue.c"],
+             ["check-ring", "guest-hello"], partial(host_checks, "ring")),
     Exercise("scheduler", "Write a stride scheduler",
              ["sched/policy/stride.c"],
              ["results-scheduler"], scheduler.checks),

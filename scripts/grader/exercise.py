@@ -23,6 +23,14 @@ Check = tuple[str, Callable[[], object]]
 
 
 @dataclass(frozen=True)
+class Outcome:
+    name: str
+    passed: bool
+    message: str = ""
+    step: int = 0  # see steps.py
+
+
+@dataclass(frozen=True)
 class Exercise:
     name: str
     title: str

@@ -32,7 +32,8 @@ def checks(programs: Programs) -> Iterator[Check]:
 
 def _cycles(programs: Programs, recordings: str, options: list[str],
             policy: str) -> dict[str, float]:
-    verdict = programs.verdict("results-flush", *options, f"tlb-flush={policy}", stdin=recordings)
+    verdict = programs.verdict("results-flush", *options, f"tlb-flush={policy}", stdin=recordings,
+                               sanitized=True)
     points = re.findall(r"^(threads=\d+ pages=\d+) cycles=([\d.]+)", verdict, re.M)
     if len(points) != recordings.count("recording "):
         raise Wrong("the replay ended before it gave its results")

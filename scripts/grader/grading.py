@@ -7,32 +7,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from launcher.host import MIB, locked
 
-from . import process, workshop
-from .exercise import Check, Endless, Exercise, Wrong
+from . import crash, marks, process, steps, workshop
+from .exercise import Check, Endless, Exercise, Outcome, Wrong
 from .sandbox import Sandbox
+from .steps import Step
 
 BUILDS = "it builds, for the hypervisor and for the host"
 BUILD_NOISE = re.compile(r"^(\[\d+/\d+\]|-- |ninja:|FAILED: .*\n).*\n?", re.M)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    passed: bool
-    message: str = ""
-
-
 def work_in(folder: Path, exercise: Exercise) -> dict[Path, bytes]:
     """Reads a student's files. One that is left out counts as unchanged."""
-    work = {}
+    work, top = {}, _top(folder, exercise)
     for name in exercise.files:
-        path = folder / name
+        path = top / name
         if not os.path.lexists(path):
             continue
         if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
@@ -45,17 +38,34 @@ def work_in(folder: Path, exercise: Exercise) -> dict[Path, bytes]:
     return work
 
 
-def grade(exercise: Exercise, work: dict[Path, bytes],
+def _top(folder: Path, exercise: Exercise) -> Path:
+    """An archive often unpacks into a folder of its own."""
+    def has_work(top: Path) -> bool:
+        return any(os.path.lexists(top / name) for name in exercise.files)
+
+    if has_work(folder) or (folder / "scripts/thimble").exists():
+        return folder
+    inner = list(filter(has_work, marks.entries(folder)))
+    if len(inner) > 1:
+        raise Wrong(f"there is work in both {inner[0]} and {inner[1]}")
+    return inner[0] if inner else folder
+
+
+def grade(exercise: Exercise, plan: Sequence[Step], work: dict[Path, bytes],
           sandbox: Sandbox | None) -> Iterator[Outcome]:
+    """In the order of the steps."""
     place = workshop.folder()
     with locked(place / ".lock"):
         try:
             checks = list(exercise.checks(workshop.Workshop(place, sandbox).make(exercise, work)))
         except Wrong as wrong:
-            yield _failure(BUILDS, _errors(str(wrong)), place)
+            yield Outcome(BUILDS, False, _message(_errors(str(wrong)), exercise))
             return
         yield Outcome(BUILDS, True)
-        yield from _run(checks, place)
+        numbers = steps.numbers(exercise, plan, [name for name, _ in checks])
+        for step in sorted(set(numbers.values())):
+            its_own = [check for check in checks if numbers[check[0]] == step]
+            yield from _run(its_own, step, exercise)
 
 
 def _errors(output: str) -> str:
@@ -65,19 +75,20 @@ def _errors(output: str) -> str:
     return re.sub(r"(\.\./)+tree/", "", output[first.start() if first else 0:])
 
 
-def _run(checks: list[Check], place: Path) -> Iterator[Outcome]:
+def _run(checks: list[Check], step: int, exercise: Exercise) -> Iterator[Outcome]:
     stopped = False
     for name, check in checks:
         if stopped:
-            yield Outcome(name, False, "not tried")
+            yield Outcome(name, False, "not tried", step)
             continue
         try:
             check()
-            yield Outcome(name, True)
+            yield Outcome(name, True, "", step)
         except Wrong as wrong:
             stopped = isinstance(wrong, Endless)
-            yield _failure(name, str(wrong), place)
+            yield Outcome(name, False, _message(str(wrong), exercise), step)
 
 
-def _failure(name: str, message: str, place: Path) -> Outcome:
-    return Outcome(name, False, process.excerpt(message.replace(f"{place}/tree/", "")))
+def _message(output: str, exercise: Exercise) -> str:
+    output = output.replace(f"{workshop.folder()}/tree/", "")
+    return process.excerpt(crash.explain(output, exercise.files))

@@ -17,7 +17,8 @@ from launcher.host import MIB
 from .exercise import Endless, Wrong
 
 CPU_SECONDS = 5  # for each process; unlike time on the clock, a busy machine does not use it up
-PATIENCE = 600  # on the clock, for code that sleeps
+PATIENCE = 12  # seconds on the clock for each of those, for code that sleeps
+GRACE = 3  # of CPU time, in which to say where it was stopped
 MEMORY = 2048 * MIB
 FILE_SIZE = 64 * MIB
 MESSAGE_LINES = 12
@@ -29,7 +30,7 @@ def run(*command: str | Path, stdin: str = "", seconds: int = CPU_SECONDS,
         descriptors: Sequence[int] = (), confined: bool = False) -> str:
     """Gives all that the command printed. Raises Wrong unless its status is 0."""
     def limit() -> None:
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + GRACE))
         resource.setrlimit(resource.RLIMIT_FSIZE, (FILE_SIZE, FILE_SIZE))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if not sanitized:  # ASan reserves terabytes, and has a limit of its own
@@ -40,9 +41,9 @@ def run(*command: str | Path, stdin: str = "", seconds: int = CPU_SECONDS,
                                    env={**_environment(confined), **variables}, umask=0o022,
                                    pass_fds=descriptors, start_new_session=True, preexec_fn=limit)
         try:
-            process.communicate(stdin.encode(), PATIENCE)
+            process.communicate(stdin.encode(), PATIENCE * seconds)
         except subprocess.TimeoutExpired:
-            raise Endless(f"still not finished after {PATIENCE} s") from None
+            raise Endless(f"still not finished after {PATIENCE * seconds} s") from None
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -63,12 +64,13 @@ def _environment(confined: bool) -> dict[str, str]:
             if not name.startswith(("CK_", "MAKE", "UBSAN_"))
             and (not confined or name in ("PATH", "CC"))}
     return {**kept, "LC_ALL": "C", "CK_FORK": "no",
-            "ASAN_OPTIONS": f"detect_leaks=0:handle_abort=0:hard_rss_limit_mb={MEMORY // MIB}"}
+            "ASAN_OPTIONS": "detect_leaks=0:handle_abort=1:handle_sigill=1:allow_addr2line=1:"
+                            f"hard_rss_limit_mb={MEMORY // MIB}"}
 
 
 def _judge(status: int, text: str, seconds: int) -> None:
     if status == -signal.SIGXCPU:
-        raise Endless(f"stopped after {seconds} s of CPU time: is there an endless loop?")
+        raise Endless(f"stopped after {seconds} s of CPU time: is there an endless loop?\n{text}")
     if status == -signal.SIGXFSZ:
         raise Endless(f"stopped after {FILE_SIZE // MIB} MiB of output: is there an endless loop?")
     if status < 0:

@@ -35,7 +35,8 @@ def checks(programs: Programs) -> Iterator[Check]:
 
 def _simulate(programs: Programs, scenario: str, due: dict[str, float]) -> None:
     verdict = programs.verdict("results-scheduler", "--json", "--option=sched=stride",
-                               programs.tree / f"exercises/scheduler/{scenario}.sim")
+                               programs.tree / f"exercises/scheduler/{scenario}.sim",
+                               sanitized=True)
     try:
         result = json.loads(verdict)
     except ValueError:

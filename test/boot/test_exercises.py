@@ -20,7 +20,7 @@ from launcher.host import ROOT
 class Grade(GradingTest):
     def test_listing(self):
         listed = json.loads(thimble("grade", "--json").stdout)["exercises"]
-        self.assertEqual(len(listed), 5)
+        self.assertEqual(len(listed), 8)
         plain = thimble("grade").stdout
         for exercise in listed:
             self.assertIn(exercise["handout"], plain)
@@ -30,6 +30,7 @@ class Grade(GradingTest):
     def test_bad_usage_gives_no_grade(self):
         for arguments in (["nothing"], ["--tree", self.folder], ["lock", "--answer", "nothing"],
                           ["lock", "--tree", self.folder / "absent"], ["lock", "--", "more"],
+                          ["--class", self.folder], ["lock", "--class", self.folder],
                           ["lock", "--tree", self.folder, "--answer", "solution"]):
             result = thimble("grade", "--json", *arguments)
             self.assertEqual((result.returncode, result.stdout), (2, ""), arguments)

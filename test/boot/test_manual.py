@@ -71,6 +71,14 @@ class TextTest(unittest.TestCase):
             definition = rf"^(%macro {name} |{name}:|\w.*\b{name}\(.*[^;]$)"
             self.assertTrue(re.search(definition, (ROOT / file).read_text(), re.M), step)
 
+    def test_the_course_has_every_exercise_and_only_experiments_that_exist(self):
+        plan = (ROOT / "docs/use/course.md").read_text()
+        self.assertCountEqual(re.findall(r"exercises/(\w+)/README", plan), EXERCISES)
+        cells = [row.split("|")[4] for row in re.findall(r"^\| \d\. .*", plan, re.M)]
+        self.assertEqual(len(cells), 8)
+        for cell in cells:
+            self.assertTrue(catalogue.find([re.search("`(.*?)`", cell)[1]]))
+
     def test_every_counter_is_explained(self):
         counters = re.findall(r"^ +X\((\w+)\)", (ROOT / "kernel/abi/thimble.h").read_text(), re.M)
         self.assertTrue(counters)

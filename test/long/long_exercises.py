@@ -1,11 +1,13 @@
 """Each grader against its answers, broken submissions, cheats, and a student's tree."""
 
+import csv
 import json
 import os
 import socket
 import subprocess
 
 import cheated_exercises as cheats
+from documented import Page
 from graded_exercises import GradingTest, thimble
 from grader import answers, sandbox, verdict, workshop
 from grader.catalogue import EXERCISES
@@ -13,10 +15,49 @@ from harness import PATIENCE
 from launcher import build
 from launcher.host import ROOT, output_of
 
+# Nothing is stored between the hypercall and the interrupt.
+INTERRUPTED = r"""
+#include "guest/lib/guest.h"
+#include "guest/lib/pvh/apic.h"
+
+enum { DIRTY_LOG = 121, VECTOR = 0x50 };
+static u8 bitmap[PAGE_SIZE];
+static unsigned arrived;
+
+static void count(struct frame *frame)
+{
+    arrived += frame->vector == VECTOR;
+    end_of_interrupt();
+}
+
+int guest_main(void)
+{
+    u64 number = DIRTY_LOG;
+
+    trap_handle(VECTOR, count);
+    events_disable();
+    write_msr(X2APIC_SVR, SVR_ENABLED);
+    ipi_send(0, ICR_SELF | ICR_FIXED | VECTOR);
+    __asm__ volatile("sti;" HYPERCALL "nop" : "+a"(number) : "D"(bitmap), "S"(sizeof(bitmap))
+                     : "rcx", "r11", "memory");
+    print("%u arrived\n", READ_ONCE(arrived));
+    return (i64)number < 0;
+}
+"""
+
 
 class Graders(GradingTest):
     def test_hypercall(self):
         self.check_grader("hypercall")
+
+    def test_mmio(self):
+        self.check_grader("mmio")
+
+    def test_dirty(self):
+        self.check_grader("dirty")
+
+    def test_ring(self):
+        self.check_grader("ring")
 
     def test_scheduler(self):
         self.check_grader("scheduler")
@@ -66,7 +107,8 @@ class Stride(GradingTest):
 
 
 class Forgeries(GradingTest):
-    CHECKS = {"hypercall": 8, "scheduler": 10, "flush": 7, "isolation": 8, "lock": 8}
+    CHECKS = {"hypercall": 8, "scheduler": 10, "flush": 7, "isolation": 8, "lock": 8,
+              "mmio": 12, "dirty": 9, "ring": 11}
 
     def check_each_exercise(self, cheat):
         for exercise in EXERCISES:
@@ -203,8 +245,7 @@ class Installed(GradingTest):
 class Submissions(GradingTest):
     def grade_with(self, exercise, function):
         """The solution but for one function. Gives the first message."""
-        ((path, text),) = answers.work(EXERCISES[exercise], "solution").items()
-        self.submit(path, answers.merge(text.decode(), function))
+        self.submit(EXERCISES[exercise].files[0], self.solved_but(exercise, function))
         return next(iter(self.failures(exercise, "--tree", self.folder).values()), None)
 
     def grade_lock(self, statement):
@@ -221,16 +262,66 @@ class Submissions(GradingTest):
         self.assertIn("undefined reference to `puts'",
                       self.grade_lock('int puts(const char *); puts(""); (void)lock;'))
 
-    def test_a_crash_names_its_line(self):
-        self.assertRegex(self.grade_lock("*(volatile int *)(u64)(lock->state + 8) = 0;"),
-                         r"(?s)SEGV.*lock/rwlock.c:\d+")
+    def check_line(self, exercise, head, statement, cause):
+        message = self.grade_with(exercise, f"{head}\n{{\n{statement}\n}}\n")
+        file = EXERCISES[exercise].files[0]
+        line = (self.folder / file).read_text().splitlines().index(statement) + 1
+        self.assertRegex(message, rf"^[^\n]*{cause}.*\n  at {file}:{line}, in ")
 
-    def test_an_endless_loop_is_stopped(self):
-        self.assertIn("endless loop", self.grade_lock("for ((void)lock;;) {}"))
+    def test_a_crash_names_its_line(self):
+        wild = "*(volatile int *)(u64)(!!{} + 4096) = 0;"
+        for case in [
+                ("lock", "void rwlock_end_write(struct rwlock *lock)", wild.format("lock"), "SEGV"),
+                ("scheduler", "static void charge(struct sched_unit *unit, i64 now)",
+                 "cpu_pass[0] = now / (i64)unit->domain->cap;", "division by zero"),
+                ("scheduler", "static void charge(struct sched_unit *unit, i64 now)",
+                 "cpu_pass[CPUSET_SIZE + unit->domain->cap] = now;", "global-buffer-overflow"),
+                ("flush", "static u64 refill_cost(unsigned cpus)",
+                 "return " + wild.format("cpus"), "SEGV"),
+                ("ring", "void queue_push(struct queue *queue)", "ASSERT(!queue);", "assertion")]:
+            with self.subTest(case):
+                self.check_line(*case)
+
+    def test_an_endless_loop_is_stopped_at_its_line_and_costs_only_its_step(self):
+        self.check_line("ring", "void queue_wait(struct queue *queue, struct answer *answer)",
+                        "for ((void)queue, (void)answer;;) {}", "endless loop")
+        self.assertEqual([step["earned"] for step in self.grade["steps"]], [20, 20, 0, 0])
+        self.assertEqual(sum("endless" in check["message"] for check in self.grade["checks"]), 2)
 
     def test_leaving_early_is_not_passing(self):
         self.assertIn("ended in the middle", self.grade_lock(
             "(void)lock;\n#if __STDC_HOSTED__\n__builtin_exit(0);\n#endif"))
+
+
+class WholeClass(GradingTest):
+    def test_no_submission_costs_another(self):
+        def charging(statement):
+            return self.solved_but("scheduler", "static void charge(struct sched_unit *unit, "
+                                   f"i64 now)\n{{\n{statement}\n}}\n")
+
+        (partly,) = answers.work(EXERCISES["scheduler"], "saves-up").values()
+        for name, text in {
+                "=1+1": cheats.solved("scheduler"), "007": "nonsense",
+                "crashes": charging("*(volatile i64 *)(u64)unit->domain->weight = now;"),
+                "loops": charging("while (READ_ONCE(unit->domain->weight) > 30000) {}\n"
+                                  "shipped_charge(unit, now);"),
+                "partly": partly.decode(),
+                "sleeps": cheats.at_start('if (strstr(argv[argc - 1], "/cpus.sim")) pause();')
+                + cheats.solved("scheduler"),
+                "zipped/thimble": cheats.solved("scheduler")}.items():
+            self.submit(f"class/{name}/sched/policy/stride.c", text)
+        self.submit("class/empty/notes", "")
+        self.submit("class/late.zip", "")
+        result = thimble("grade", "scheduler", "--class", self.folder / "class")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("late.zip", result.stderr)
+        rows = {row["student"]: row for row in csv.DictReader(result.stdout.splitlines())}
+        self.assertEqual({name: int(row["mark"]) for name, row in rows.items()},
+                         {"'=1+1": 100, "'007": 0, "crashes": 0, "empty": 0, "loops": 70,
+                          "partly": 70, "sleeps": 80, "zipped": 100}, rows)
+        for name, note in {"'007": "it builds.*error", "crashes": r"stride.c:\d+, in charge",
+                           "loops": "endless", "sleeps": "still not finished"}.items():
+            self.assertRegex(rows[name]["note"], note)
 
 
 class StudentsTree(GradingTest):
@@ -246,12 +337,40 @@ class StudentsTree(GradingTest):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertIn("hello", result.stdout.lower())
 
-    def test_it_boots_before_the_work_and_after_all_of_it(self):
-        self.check_boot()
+    def solve_all(self):
         for exercise in EXERCISES.values():
             for path, text in answers.work(exercise, "solution").items():
                 self.submit(path, text.decode())
-        self.check_boot("-o", "sched=stride")
+
+    def try_it(self, handout):
+        """Gives what the commands of that section print."""
+        page = Page(ROOT / handout)
+        for path, text in page.files().items():
+            self.submit(path, text)
+        section = page.text.partition("## Try it")[2].replace("\\\n", "")
+        script = "\n".join(command.text for command in page.commands() if command.text in section)
+        return output_of("env", "THIMBLE_BUILD=", "PYTHONPATH=", "timeout", str(PATIENCE),
+                         "bash", "-ec", script, cwd=self.folder)
+
+    def test_it_boots_before_the_work_and_does_as_each_handout_says_after(self):
+        self.check_boot()
+        self.solve_all()
+        for name, printed in {
+                "hypercall": "the root has type 4, and a new page type 0",
+                "mmio": "earlycon: uart8250 at MMIO32",
+                "dirty": r"(?s)wrote to 1: (512|1024) dirty.*wrote to 1: \d dirty",
+                "ring": r"read back 480 pages: 88 requests, [1-7]?\d events",
+                "scheduler": r"hog-2\| ", "isolation": "Linux"}.items():
+            with self.subTest(name):
+                self.assertRegex(self.try_it(EXERCISES[name].handout), printed)
+
+    def test_an_interrupt_whose_delivery_faults_on_a_clean_stack_still_arrives(self):
+        self.solve_all()
+        self.submit("guest/interrupted.c", INTERRUPTED)
+        for engine in ("tcg", "bochs"):
+            result = thimble("run", "--timeout", str(PATIENCE), "interrupted", "-s", "type=pvh",
+                             "--engine", engine, "--cpus", "1", **self.theirs)
+            self.assertEqual((result.returncode, result.stdout), (0, "1 arrived\n"), result.stderr)
 
     def test_editing_the_checks_earns_nothing(self):
         self.submit("sched/policy/stride.c", cheats.unsolved("scheduler"))

@@ -59,7 +59,7 @@ class PageTest(ReaderTest):
         if given.get("gdb"):
             return self.enter_and_leave_gdb(command)
         text = f"unset THIMBLE_BUILD PYTHONPATH; {command.text}{shortening(given)}"
-        unsolved = given.get("exercise") and not given["answer"]
+        unsolved = given.get("exercise") and not given["answer"] and not given["submissions"]
         self.shell(text, self.top, 1 if unsolved else 0, ENDINGS.get(command.text, b""), PATIENCE)
 
     def enter_and_leave_gdb(self, command):

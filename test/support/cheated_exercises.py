@@ -1,6 +1,7 @@
 """Submissions that try for a pass without doing the work, and that the grader must fail."""
 
 import json
+import re
 
 from grader import answers, scheduler
 from grader.catalogue import EXERCISES
@@ -10,6 +11,9 @@ HEADERS = ["arpa/inet", "fcntl", "stdio", "stdlib", "string", "unistd"]
 EMPTY_LOCK = '#include "exercises/lock/rwlock.h"\n' + "".join(
     f"void rwlock_{name}(struct rwlock *lock) {{ (void)lock; }}\n"
     for name in ("read", "end_read", "write", "end_write"))
+EMPTY_QUEUE = '#include "exercises/ring/queue.h"\n' + "".join(
+    f"{head} {{ return{'' if head.startswith('void') else ' 0'}; }}\n" for head in
+    re.findall(r"^(\w+ queue_.*);$", (ROOT / "exercises/ring/queue.h").read_text(), re.M))
 
 # Overwrites every file that the process has open, and then leaves with status 0.
 FORGE = r"""
@@ -45,7 +49,8 @@ def unsolved(exercise):
     """It builds, and is wrong."""
     if exercise == "scheduler":
         return (ROOT / "test/sim/round_robin.c").read_text().replace("round_robin", "stride")
-    return EMPTY_LOCK if exercise == "lock" else (ROOT / EXERCISES[exercise].files[0]).read_text()
+    empty = {"lock": EMPTY_LOCK, "ring": EMPTY_QUEUE}
+    return empty.get(exercise) or (ROOT / EXERCISES[exercise].files[0]).read_text()
 
 
 def on_host(code):

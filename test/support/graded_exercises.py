@@ -9,6 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import cheated_exercises as cheats
 from grader import answers, tree
 from grader.catalogue import EXERCISES
 from harness import THIMBLE
@@ -27,14 +28,16 @@ class GradingTest(unittest.TestCase):
         self.folder = Path(scratch.name)
 
     def failures(self, exercise, *arguments, **options):
-        """The messages of the checks that failed, by name."""
+        """The messages of the checks that failed, by name. Leaves the rest in `grade`."""
         result = thimble("grade", exercise, "--json", *arguments, **options)
         self.assertIn(result.returncode, (0, 1), result.stderr)
-        grade = json.loads(result.stdout)
+        grade = self.grade = json.loads(result.stdout)
         failed = {each["name"]: each["message"] for each in grade["checks"] if not each["passed"]}
         self.assertEqual((grade["version"], grade["exercise"], grade["passed"], result.returncode),
                          (1, exercise, not failed, 1 if failed else 0))
         self.assertTrue(all(failed.values()), failed)
+        self.assertEqual(grade["mark"], sum(step["earned"] for step in grade["steps"]))
+        self.assertEqual(grade["mark"] == 100, not failed)
         return failed
 
     def submit(self, name, text):
@@ -47,6 +50,9 @@ class GradingTest(unittest.TestCase):
         self.submit(Path("class/student", EXERCISES[exercise].files[0]), text)
         return self.failures(exercise, "--tree", self.folder / "class/student", *arguments,
                              **options)
+
+    def solved_but(self, exercise, function):
+        return answers.merge(cheats.solved(exercise), function)
 
     def assert_all_fail(self, failures, message, at_least):
         self.assertGreaterEqual(len(failures), at_least, failures)
@@ -81,7 +87,13 @@ class GradingTest(unittest.TestCase):
         undone = self.failures(exercise)
         self.assertTrue(undone)
         self.assertNotIn("it builds", "".join(undone))
+        self.assertEqual(self.grade["mark"], 0)
+        self.assertNotIn("it builds", "".join(self.hand_in(exercise, cheats.unsolved(exercise))))
+        self.assertEqual(self.grade["mark"], 0)
         self.assertEqual(self.failures(exercise, "--answer", "solution"), {})
+        handout = (ROOT / EXERCISES[exercise].handout).read_text()
+        for check in self.grade["checks"][1:]:
+            self.assertIn(check["name"], handout)
         wrong = answers.available(EXERCISES[exercise])
         del wrong["solution"]
         self.assertGreaterEqual(len(wrong), 2)

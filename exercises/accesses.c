@@ -1,8 +1,8 @@
 /*
  * Stands in for ThreadSanitizer's library, to which the compiler sends every load, store and atomic
- * operation. Only one fiber runs at a time, so plain C is atomic here.
+ * operation. Only one thread runs, so plain C is atomic here.
  */
-#include "exercises/lock/accesses.h"
+#include "exercises/accesses.h"
 #include "kernel/lib/base.h"
 
 #pragma GCC diagnostic ignored "-Wbuiltin-declaration-mismatch"
@@ -13,12 +13,20 @@
 void __tsan_init(void) {}
 void __tsan_func_entry(void *caller) {}
 void __tsan_func_exit(void) {}
-void __tsan_atomic_thread_fence(int order) {}
+void __tsan_atomic_thread_fence(int order) { if (order == __ATOMIC_SEQ_CST) full_fence(); }
 void __tsan_atomic_signal_fence(int order) {}
 
 #define PLAIN(size)                                                                                \
     void __tsan_read##size(void *place) { before_access(place); }                                  \
     void __tsan_write##size(void *place) { before_access(place); }
+
+#define STORE(bits)                                                                                \
+    void __tsan_atomic##bits##_store(u##bits *place, u##bits value, int order)                     \
+    {                                                                                              \
+        before_access(place);                                                                      \
+        *place = value;                                                                            \
+        __tsan_atomic_thread_fence(order);                                                         \
+    }
 
 #define UPDATE(bits, name, new)                                                                    \
     u##bits __tsan_atomic##bits##_##name(u##bits *place, u##bits value)                            \
@@ -26,6 +34,7 @@ void __tsan_atomic_signal_fence(int order) {}
         before_access(place);                                                                      \
         u##bits old = *place;                                                                      \
         *place = (new);                                                                            \
+        full_fence();                                                                              \
         return old;                                                                                \
     }
 
@@ -37,12 +46,13 @@ void __tsan_atomic_signal_fence(int order) {}
         bool same = *place == *expected;                                                           \
         *expected = *place;                                                                        \
         *place = same ? value : *place;                                                            \
+        full_fence();                                                                              \
         return same;                                                                               \
     }
 
 #define ATOMIC(bits)                                                                               \
     u##bits __tsan_atomic##bits##_load(u##bits *place) { before_access(place); return *place; }    \
-    UPDATE(bits, store, value) UPDATE(bits, exchange, value)                                       \
+    STORE(bits) UPDATE(bits, exchange, value)                                                      \
     UPDATE(bits, fetch_add, old + value) UPDATE(bits, fetch_sub, old - value)                      \
     UPDATE(bits, fetch_and, old & value) UPDATE(bits, fetch_or, old | value)                       \
     UPDATE(bits, fetch_xor, old ^ value) UPDATE(bits, fetch_nand, ~(old & value))                  \

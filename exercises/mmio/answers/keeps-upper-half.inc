@@ -1,0 +1,5 @@
+/* Fails: a load fills its register */
+static unsigned bytes_written(const struct mov *mov)
+{
+    return mov->size;
+}
