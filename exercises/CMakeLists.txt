@@ -13,6 +13,7 @@ exercise_checks(flush host_model)
 exercise_checks(hypercall host_pv)
 target_link_options(check-hypercall PRIVATE LINKER:--wrap=mutex_wait)
 exercise_checks(mmio host_pvh)
+target_link_options(check-mmio PRIVATE LINKER:--wrap=decode)
 exercise_checks(dirty host_pvh)
 target_link_options(check-dirty PRIVATE LINKER:--wrap=hw_preempt_point,--wrap=map_entry)
 

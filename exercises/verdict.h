@@ -34,9 +34,14 @@ static void verdict_map(int file)
     }
 }
 
-/* Shows where the time went, for scripts/grader/crash.py. */
-static void verdict_out_of_time(int number)
+/*
+ * Shows where the time went, for scripts/grader/crash.py. The sanitizer takes every address for one
+ * that follows a call, and looks up the byte before it. The program never runs on.
+ */
+static void verdict_out_of_time(int number, siginfo_t *info, void *context)
 {
+    (void)info;
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]++;
     __sanitizer_print_stack_trace();
     raise(number);
 }
@@ -49,7 +54,8 @@ static void verdict_start(int argc, char **argv, char **environment)
     (void)argc;
     (void)argv;
     sigaction(SIGXCPU,
-              &(struct sigaction){.sa_handler = verdict_out_of_time, .sa_flags = SA_RESETHAND},
+              &(struct sigaction){.sa_sigaction = verdict_out_of_time,
+                                  .sa_flags = SA_SIGINFO | SA_RESETHAND},
               NULL);
     for (char **entry = environment; *entry; entry++)
         if (!strncmp(*entry, VERDICT_VARIABLE, length))

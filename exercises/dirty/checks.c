@@ -17,7 +17,7 @@ enum { DIRTY_LOG = 121, CASES = 4, BLANK = 0x55 };
 #define TABLE_ROOM  (2 * CHUNK_SIZE)
 #define BITMAP      (4 * PAGE_SIZE) /* after the guest's own tables */
 #define BITMAP_SIZE (PAGES / 8)
-#define NOT_RAM     0xfed80000UL
+#define NOT_RAM     (3 * GIB) /* but mapped, as a grant table is */
 
 static const u64 samples[] = {3, 4, 511, 2048 + 77, GIB / PAGE_SIZE, PAGES - 1};
 

@@ -26,6 +26,13 @@ struct code {
 
 static u64 place = 8 * PAGE_SIZE; /* of the instruction */
 
+/* The linker sends decode() here. */
+void __wrap_decode(void);
+void __wrap_decode(void)
+{
+    ck_abort_msg("Thimble's own decode() was called; this exercise is to write one");
+}
+
 /* No two of the registers' low bytes, or second bytes, are the same. */
 static u64 old_value(unsigned number)
 {

@@ -218,6 +218,14 @@ static void write_events(const struct pvh_vcpu *pvh, struct vmcb *vmcb, bool int
     vmcb->interrupt_shadow = pvh->in_shadow ? INTERRUPT_SHADOW : 0;
 }
 
+/* TCG reports an interrupt as an exception of that vector, which VMRUN would refuse. */
+static u64 event_cut_short(const struct pvh_vcpu *pvh, const struct vmcb *vmcb, bool interrupt)
+{
+    bool is_ours = interrupt && (vmcb->exitintinfo & INJECT_VECTOR) == vmcb->v_intr_vector;
+
+    return features.tcg && is_ours ? pvh->injection : vmcb->exitintinfo;
+}
+
 /*
  * An event that was not delivered goes in again: one that the exit cut short, or an interrupt that
  * the guest has yet to take. INT n, whose type is higher, needs no help: it is simply run again.
@@ -226,7 +234,7 @@ static void read_events(struct pvh_vcpu *pvh, const struct vmcb *vmcb, bool inte
 {
     pvh->in_shadow = vmcb->interrupt_shadow & INTERRUPT_SHADOW;
     if ((vmcb->exitintinfo & INJECT_VALID) && (vmcb->exitintinfo & INJECT_TYPE) <= INJECT_EXCEPTION)
-        pvh->injection = vmcb->exitintinfo;
+        pvh->injection = event_cut_short(pvh, vmcb, interrupt);
     else if (!interrupt || !(vmcb->v_intr_control & V_IRQ))
         pvh->injection = 0;
 }

@@ -25,8 +25,8 @@ def work_in(folder: Path, exercise: Exercise) -> dict[Path, bytes]:
     """Reads a student's files. One that is left out counts as unchanged."""
     work, top = {}, _top(folder, exercise)
     for name in exercise.files:
-        path = top / name
-        if not os.path.lexists(path):
+        path = _find(top, name)
+        if not path:
             continue
         if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
             raise Wrong(f"{name} is not a file within {folder}")
@@ -38,10 +38,15 @@ def work_in(folder: Path, exercise: Exercise) -> dict[Path, bytes]:
     return work
 
 
+def _find(top: Path, name: str) -> Path | None:
+    """In its folder, or handed in without that."""
+    return next(filter(os.path.lexists, [top / name, top / Path(name).name]), None)
+
+
 def _top(folder: Path, exercise: Exercise) -> Path:
     """An archive often unpacks into a folder of its own."""
     def has_work(top: Path) -> bool:
-        return any(os.path.lexists(top / name) for name in exercise.files)
+        return any(_find(top, name) for name in exercise.files)
 
     if has_work(folder) or (folder / "scripts/thimble").exists():
         return folder

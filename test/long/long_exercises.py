@@ -269,7 +269,7 @@ class Submissions(GradingTest):
         self.assertRegex(message, rf"^[^\n]*{cause}.*\n  at {file}:{line}, in ")
 
     def test_a_crash_names_its_line(self):
-        wild = "*(volatile int *)(u64)(!!{} + 4096) = 0;"
+        wild = "*(volatile int *)(u64)(!!{} * 4096) = 0;"
         for case in [
                 ("lock", "void rwlock_end_write(struct rwlock *lock)", wild.format("lock"), "SEGV"),
                 ("scheduler", "static void charge(struct sched_unit *unit, i64 now)",

@@ -106,6 +106,10 @@ class Class(unittest.TestCase):
         with self.assertRaisesRegex(Wrong, "both .*first and .*second"):
             grading.work_in(self.folder, LOCK)
 
+    def test_a_file_may_come_without_its_folder(self):
+        (self.folder / "rwlock.c").write_text("bare")
+        self.assertEqual(grading.work_in(self.folder, LOCK), {Path("lock/rwlock.c"): b"bare"})
+
     def test_a_folder_that_cannot_be_read_has_no_mark_and_the_next_has(self):
         def grade():
             return subprocess.run([THIMBLE, "grade", "lock", "--no-sandbox", "--class",
