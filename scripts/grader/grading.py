@@ -40,7 +40,8 @@ def work_in(folder: Path, exercise: Exercise) -> dict[Path, bytes]:
 
 def _find(top: Path, name: str) -> Path | None:
     """In its folder, or handed in without that."""
-    return next(filter(os.path.lexists, [top / name, top / Path(name).name]), None)
+    found = [path for path in (top / name, top / Path(name).name) if os.path.lexists(path)]
+    return found[0] if found else None
 
 
 def _top(folder: Path, exercise: Exercise) -> Path:
