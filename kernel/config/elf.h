@@ -1,4 +1,4 @@
-/* Reading a guest kernel: a 64-bit ELF file with Xen's notes. The file is hostile. */
+/* Reading a guest kernel: an ELF file with Xen's notes. The file is hostile. */
 #pragma once
 
 #include "kernel/lib/base.h"

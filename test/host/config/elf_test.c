@@ -120,11 +120,72 @@ START_TEST(as_pvh)
 }
 END_TEST
 
+START_TEST(notes_in_a_section_count_only_without_any_in_a_segment)
+{
+    static struct {
+        struct image image;
+        Elf64_Shdr sections[2];
+    } file;
+    const u8 *bytes = (const u8 *)&file;
+
+    file.image = image;
+    file.image.header.e_shoff = sizeof(image);
+    file.image.header.e_shentsize = sizeof(Elf64_Shdr);
+    file.image.header.e_shnum = COUNT_OF(file.sections);
+    file.sections[1] = (Elf64_Shdr){.sh_type = SHT_NOTE, .sh_offset = -8UL, .sh_size = 16};
+    ck_assert_pstr_eq(elf_read(&kernel, bytes, sizeof(file), false), NULL);
+
+    file.image.segments[NOTES].p_offset = 0; /* as some linkers leave it */
+    assert_contains(elf_read(&kernel, bytes, sizeof(file), false), "truncated");
+    file.sections[1].sh_offset = offsetof(struct image, notes);
+    file.sections[1].sh_size = sizeof(image.notes);
+    ck_assert_pstr_eq(elf_read(&kernel, bytes, sizeof(file), false), NULL);
+    ck_assert(kernel.has_hypercall_page);
+    assert_contains(elf_read(&kernel, bytes, sizeof(file) - 1, false), "truncated");
+    file.image.header.e_shentsize--;
+    assert_contains(elf_read(&kernel, bytes, sizeof(file), false), "malformed");
+}
+END_TEST
+
+START_TEST(a_32_bit_file_starts_only_as_pvh)
+{
+    struct narrow {
+        Elf32_Ehdr header;
+        Elf32_Phdr segment;
+        Elf32_Shdr section;
+        struct note note;
+    } file = {
+        {{ELFMAG0, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT},
+         ET_EXEC,
+         EM_386,
+         .e_phoff = offsetof(struct narrow, segment),
+         .e_shoff = offsetof(struct narrow, section),
+         .e_phentsize = sizeof(Elf32_Phdr),
+         .e_phnum = 1,
+         .e_shentsize = sizeof(Elf32_Shdr),
+         .e_shnum = 1},
+        {PT_LOAD, .p_offset = 4, .p_vaddr = 5 * MIB, .p_paddr = MIB, .p_filesz = 8, .p_memsz = 100},
+        {.sh_type = SHT_NOTE,
+         .sh_offset = offsetof(struct narrow, note),
+         .sh_size = sizeof(struct note)},
+        note(NOTE_PVH_ENTRY, MIB + 2),
+    };
+    static const struct elf_segment loaded = {4, 8, MIB, 100};
+
+    ck_assert_pstr_eq(elf_read(&kernel, (const u8 *)&file, sizeof(file), true), NULL);
+    ck_assert(kernel.entry == MIB + 2 && kernel.segment_count == 1);
+    ck_assert_mem_eq(&kernel.segments[0], &loaded, sizeof(loaded));
+    file.note.header.n_type = NOTE_ENTRY;
+    assert_contains(elf_read(&kernel, (const u8 *)&file, sizeof(file), false), "32-bit PV");
+}
+END_TEST
+
 START_TEST(wrong_kinds)
 {
     REFUSED(image.header.e_ident[0] = 'M', "not an ELF");
     REFUSED(memcpy((u8 *)memset(&image, 0, sizeof(image)) + 0x202, "HdrS", 4), "bzImage");
-    REFUSED(image.header.e_ident[EI_CLASS] = ELFCLASS32, "32-bit");
+    REFUSED(image.header.e_ident[EI_CLASS] = ELFCLASSNUM, "neither 32 nor 64");
+    REFUSED(image.header.e_machine = EM_386, "another architecture");
     REFUSED(image.header.e_machine = EM_AARCH64, "another architecture");
     REFUSED(image.header.e_type = ET_REL, "not an executable");
     REFUSED(image.segments[NOTES].p_type = PT_NULL, "CONFIG_XEN_PV");
@@ -214,6 +275,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, good_kernel);
     tcase_add_test(tests, optional_notes);
     tcase_add_test(tests, as_pvh);
+    tcase_add_test(tests, notes_in_a_section_count_only_without_any_in_a_segment);
+    tcase_add_test(tests, a_32_bit_file_starts_only_as_pvh);
     tcase_add_test(tests, wrong_kinds);
     tcase_add_test(tests, bad_segments);
     tcase_add_test(tests, bad_notes);

@@ -70,6 +70,20 @@ class BzImageTest(unittest.TestCase):
                 self.assertEqual(self.unpack(image_of(payload)), KERNEL)
                 self.assert_refused(image_of(payload[:40] + payload[-4:]), "damaged")
 
+    def test_a_compressed_kernel_in_every_format(self):
+        """As the tools write it, and as Linux's build does, with the size appended."""
+        for name, payload in payloads_of(KERNEL, len(KERNEL)).items():
+            with self.subTest(name):
+                self.assertEqual(self.unpack(payload), KERNEL)
+                self.assertEqual(self.unpack(payload if name == "gzip" else payload[:-4]), KERNEL)
+                self.assertTrue(bzimage.is_kernel(self.file))
+                self.assert_refused(payload[:40], "compressed file is damaged")
+        self.assertEqual(self.unpack(packed_by(KERNEL, "lz4", "-c")), KERNEL)
+        self.assertEqual(self.unpack(gzip.compress(image_of(gzip.compress(KERNEL)))), KERNEL)
+        self.assert_refused(gzip.compress(b"kernel = 'k'"), "no Xen kernel")
+        with mock.patch.object(bzimage, "LARGEST_KERNEL", 2 * MIB):
+            self.assert_refused(gzip.compress(KERNEL + bytes(4 * MIB)), "limit is 2 MiB")
+
     def test_zero_setup_sectors_mean_four(self):
         self.assertEqual(self.unpack(image_of(gzip.compress(KERNEL), setup_sectors=0)), KERNEL)
 
@@ -77,7 +91,7 @@ class BzImageTest(unittest.TestCase):
         image = image_of(gzip.compress(KERNEL))
         self.assert_refused(image[:0x210], "truncated")
         self.assert_refused(image[:-50], "truncated")
-        self.assert_refused(image_of(b"something else"), "compression is unknown")
+        self.assert_refused(image_of(b"something else"), "no Xen kernel")
         self.assert_refused(image_of(bz2.compress(KERNEL) + b"\0\0\1\0"), "bytes, not 65536")
         self.assert_refused(image_of(gzip.compress(b"text")), "no ELF file")
         self.assert_refused(image_of(gzip.compress(KERNEL), version=0x207), "older")
