@@ -15,6 +15,7 @@ void clock_init(u64 tsc_hz, u64 utc_seconds)
     for (; tsc_hz <= SECOND; tsc_hz *= 2)
         clock_scale.shift++;
     clock_scale.multiplier = ((u64)SECOND << 32) / tsc_hz;
+    clock_scale.version = FIRST_TIME_VERSION;
     clock_scale.flags = TIME_STABLE;
     clock_scale.tsc_timestamp = read_tsc();
 }

@@ -108,6 +108,7 @@ static void describe(struct client *client)
     store_put(store, store->home, "name", "%s", client->record->name);
     store_put(store, store->home, "domid", "%u", client->record->domain);
     store_put(store, "control", "shutdown", "%s", "");
+    store_put(store, store->home, "device", "%s", "");
     for (unsigned vcpu = 0; vcpu < client->record->number; vcpu++) {
         format(folder, sizeof(folder), "cpu/%u", vcpu);
         store_put(store, folder, "availability", "online");

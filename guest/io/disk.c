@@ -46,11 +46,24 @@ static struct disk *disk_of(struct backend *backend)
 
 static void answer(struct disk *disk, const struct request *request, int status)
 {
-    union disk_slot *slot = ring_slot(&disk->ring, disk->ring.answered++);
+    struct disk_response *response = ring_slot(&disk->ring, disk->ring.answered++);
 
-    slot->response.id = request->id;
-    slot->response.operation = request->operation;
-    slot->response.status = (int16_t)status;
+    response->id = request->id;
+    response->operation = request->operation;
+    response->status = (int16_t)status;
+}
+
+/* The next request. One from a 32-bit front end is given its padding, in `room`. */
+static const union disk_slot *take_slot(struct ring *ring, union disk_slot *room)
+{
+    const size_t id = offsetof(union disk_slot, direct.id);
+    const void *slot = ring_slot(ring, ring->taken++);
+
+    if (ring->slot_size == sizeof(*room))
+        return slot;
+    memcpy(room, slot, id - DISK_PADDING);
+    memcpy((u8 *)room + id, (const u8 *)slot + id - DISK_PADDING, sizeof(*room) - id);
+    return room;
 }
 
 static u32 size_of(struct disk_segment segment)
@@ -208,7 +221,8 @@ static void serve(struct backend *backend, bool signalled)
         /* The ring has as many slots as we have requests, so one is always idle. */
         while (work < SEGMENTS_PER_TURN && ring_waiting(ring)) {
             struct request *request = &disk->requests[__builtin_ctz(disk->idle)];
-            int status = start(disk, request, ring_slot(ring, ring->taken++));
+            union disk_slot room;
+            int status = start(disk, request, take_slot(ring, &room));
 
             if (status != DISK_OK)
                 answer(disk, request, status);
@@ -223,13 +237,17 @@ static void serve(struct backend *backend, bool signalled)
 
 static bool connect(struct backend *backend)
 {
+    const char *protocol = store_get(&backend->client->store, backend->front, "protocol");
+    struct ring *ring = &disk_of(backend)->ring;
     unsigned link;
     u32 grant;
 
     if (!backend_get(backend, "ring-ref", &grant) ||
         !backend_get_link(backend, "event-channel", &link))
         return false;
-    ring_connect(&disk_of(backend)->ring, backend->record->domain, grant, link);
+    ring->slot_size =
+        sizeof(union disk_slot) - (strcmp(protocol, NARROW_PROTOCOL) ? 0 : DISK_PADDING);
+    ring_connect(ring, backend->record->domain, grant, link);
     return true;
 }
 

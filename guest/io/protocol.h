@@ -66,6 +66,12 @@ struct disk_segment {
     u8 first, last; /* sectors of that page */
 };
 
+struct PACKED disk_response {
+    u64 id;
+    u8 operation, unused;
+    int16_t status;
+};
+
 union disk_slot {
     struct {
         u8 operation, count;
@@ -79,13 +85,13 @@ union disk_slot {
         u16 unused;
         u32 list; /* the grant of a page of segments */
     } indirect;
-    struct {
-        u64 id;
-        u8 operation;
-        int16_t status;
-    } response;
+    struct disk_response response;
 };
 ABI_SIZE(union disk_slot, 112);
+
+/* A 32-bit front end, such as GRUB's for PVH, has no padding before a request's `id`. */
+#define NARROW_PROTOCOL "x86_32-abi"
+#define DISK_PADDING    4
 
 /* Networks */
 

@@ -178,17 +178,24 @@ void store_put(struct store *store, const char *folder, const char *name, const 
     store_write(store, &path, value, strlen(value));
 }
 
-bool store_get_number(const struct store *store, const char *folder, const char *name, u32 *number)
+const char *store_get(const struct store *store, const char *folder, const char *name)
 {
     struct path path = joined(store, folder, name);
     const struct key *key = store_find(store, &path);
-    size_t digits = key ? strlen(key->value) : 0;
+
+    return key ? key->value : "";
+}
+
+bool store_get_number(const struct store *store, const char *folder, const char *name, u32 *number)
+{
+    const char *value = store_get(store, folder, name);
+    size_t digits = strlen(value);
 
     *number = 0;
     for (size_t i = 0; i < digits; i++) {
-        if (key->value[i] < '0' || key->value[i] > '9' || i == MOST_DIGITS)
+        if (value[i] < '0' || value[i] > '9' || i == MOST_DIGITS)
             return false;
-        *number = 10 * *number + (key->value[i] - '0');
+        *number = 10 * *number + (value[i] - '0');
     }
     return digits;
 }

@@ -60,4 +60,5 @@ void store_remove(struct store *store, const struct path *path);
  */
 void store_put(struct store *store, const char *folder, const char *name, const char *text, ...)
     PRINTF(4, 5);
+const char *store_get(const struct store *store, const char *folder, const char *name); /* or "" */
 bool store_get_number(const struct store *store, const char *folder, const char *name, u32 *number);

@@ -4,8 +4,6 @@
 #include "guest/lib/kind.h"
 #include "kernel/lib/x86.h"
 
-#define FLAG_IOPL (3UL << 12)
-
 #define NON_CANONICAL 0x0000800000000000UL
 
 /* For segment registers: READ_REGISTER(fs). */

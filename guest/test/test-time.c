@@ -87,9 +87,8 @@ static void test_timer_requests(void)
     CHECK_OK(hypercall(HC_SET_TIMER_OP, now() + MILLISECOND));
     CHECK(fires());
     CHECK_OK(hypercall(HC_SET_TIMER_OP, 0));
-    /* Xen has come to ignore the flag. */
-    if (!on_xen())
-        CHECK_EQ(hypercall(HC_VCPU_OP, VCPU_SET_SINGLESHOT, 0, &past), -E_TIME);
+    CHECK_OK(hypercall(HC_VCPU_OP, VCPU_SET_SINGLESHOT, 0, &past));
+    CHECK(fires());
     past.flags = 0;
     CHECK_REFUSED(hypercall(HC_VCPU_OP, VCPU_SET_SINGLESHOT, 1, &past));
     sleep_for(SHORT_WAIT);

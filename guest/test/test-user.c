@@ -144,12 +144,14 @@ static void test_32_bits(void)
     CHECK_EQ(run(user_frame32(overflows32)).vector, TRAP_OVERFLOW);
 }
 
-/* The callback is optional. Without it the instruction is a fault in the guest, and no worse. */
+/* Until there is a callback, the instruction is a fault in the guest, and no worse. */
 static void test_sysenter(void)
 {
-    bool offered = !is_pvh() && !callback_register(CALLBACK_SYSENTER, trap_entry(TRAP_SYSENTER));
-
-    CHECK_EQ(run(user_frame32(enters32)).vector, offered ? TRAP_SYSENTER : TRAP_PROTECTION);
+    CHECK_EQ(run(user_frame32(enters32)).vector, TRAP_PROTECTION);
+    if (is_pvh())
+        return;
+    MUST(callback_register(CALLBACK_SYSENTER, trap_entry(TRAP_SYSENTER)));
+    CHECK_EQ(run(user_frame32(enters32)).vector, TRAP_SYSENTER);
 }
 
 /* 32-bit code has SYSCALL on AMD's processors and SYSENTER on Intel's. TCG's Intels have both. */

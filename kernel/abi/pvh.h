@@ -18,7 +18,6 @@ struct pvh_range {
     u64 address, size;
     u32 type, unused;
 };
-enum { RANGE_RAM = 1, RANGE_RESERVED = 2 };
 
 /* Xen's interface */
 
@@ -33,7 +32,16 @@ struct place_request {
     u64 index, page;
 };
 
-enum { HVM_SET = 0, HVM_GET = 1 };
+/* As they come from 32-bit code. */
+struct place_request_32 {
+    u16 domain, unused;
+    u32 what, index, page;
+};
+struct map_request_32 {
+    u32 count, ranges;
+};
+
+enum { HVM_SET = 0, HVM_GET = 1, HVM_SET_UPCALL = 23 };
 enum {
     PARAMETER_CALLBACK = 0,
     PARAMETER_STORE_PAGE = 1,
@@ -47,6 +55,31 @@ struct parameter_request {
     u64 value;
 };
 #define CALLBACK_BY_VECTOR (2UL << 56) /* plus the vector */
+
+struct upcall_request {
+    u32 vcpu;
+    u8 vector;
+};
+#define LOWEST_UPCALL_VECTOR 16
+
+/* For VCPU_INITIALISE. Registers are in the order of their encodings, and segments in this one. */
+enum { CONTEXT_CS, CONTEXT_DS, CONTEXT_SS, CONTEXT_ES, CONTEXT_TR, CONTEXT_SEGMENTS };
+enum { CONTEXT_32_BIT = 0, CONTEXT_64_BIT = 1 };
+struct pvh_context {
+    u32 mode, unused;
+    union {
+        struct {
+            u32 registers[8], eip, eflags, cr0, cr3, cr4, unused;
+            u64 efer;
+            u32 bases[CONTEXT_SEGMENTS], limits[CONTEXT_SEGMENTS];
+            u16 attributes[CONTEXT_SEGMENTS];
+        } narrow;
+        struct {
+            u64 registers[8], rip, rflags, cr0, cr3, cr4, efer;
+        } wide;
+    };
+};
+ABI_SIZE(struct pvh_context, 128);
 
 /* Ports */
 

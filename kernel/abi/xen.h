@@ -17,6 +17,7 @@ enum {
     E_FAULT = 14,
     E_BUSY = 16,
     E_EXIST = 17,
+    E_NODEV = 19,
     E_INVAL = 22,
     E_NOSPC = 28,
     E_NOSYS = 38,
@@ -58,6 +59,7 @@ enum hypercall {
     HC_STACK_SWITCH = 3,
     HC_SET_CALLBACKS = 4,
     HC_FPU_TASKSWITCH = 5,
+    HC_OLD_SCHED_OP = 6,
     HC_SET_DEBUGREG = 8,
     HC_GET_DEBUGREG = 9,
     HC_UPDATE_DESCRIPTOR = 10,
@@ -109,7 +111,8 @@ struct vcpu_time {
     int8_t shift;
     u8 flags;
 };
-#define TIME_STABLE 1
+#define TIME_STABLE        1
+#define FIRST_TIME_VERSION 2 /* not 0, or a kernel would take its own blank copy for up to date */
 
 struct vcpu_info {
     u8 upcall_pending;
@@ -138,20 +141,60 @@ struct console_ring {
 enum { CONSOLE_WRITE = 0 };
 
 #define XEN_VERSION (4 << 16 | 17) /* whose interface this follows */
-enum { VERSION_NUMBER = 0, VERSION_EXTRA = 1, VERSION_FEATURES = 6 };
+enum {
+    VERSION_NUMBER = 0,
+    VERSION_EXTRA = 1,
+    VERSION_COMPILER = 2,
+    VERSION_CAPABILITIES = 3,
+    VERSION_CHANGESET = 4,
+    VERSION_RESERVED_START = 5,
+    VERSION_FEATURES = 6,
+    VERSION_PAGE_SIZE = 7,
+    VERSION_HANDLE = 8,
+    VERSION_COMMAND_LINE = 9,
+};
 struct feature_request {
     u32 index, bits;
 };
 enum { FEATURE_KEEP_ACCESSED_DIRTY = 5, FEATURE_GRANT_AVAILABLE_BITS = 7 };
 
 enum { ASSIST_ENABLE = 0, ASSIST_DISABLE = 1 };
-enum { ASSIST_WRITABLE_TABLES = 2, ASSIST_RUNSTATE_FLAG = 5 };
+enum {
+    ASSIST_4GB_SEGMENTS = 0,
+    ASSIST_4GB_NOTIFY = 1,
+    ASSIST_WRITABLE_TABLES = 2,
+    ASSIST_EXTENDED_CR3 = 3,
+    ASSIST_RUNSTATE_FLAG = 5,
+};
 enum { PHYSDEV_SET_IOPL = 6 };
 
 struct multicall {
     u64 number;
     i64 result;
     u64 arguments[6];
+};
+
+/* Memory */
+
+enum {
+    MEMORY_LAST_FRAME = 2,
+    MEMORY_CURRENT = 3, /* this and the next give pages */
+    MEMORY_MAXIMUM = 4,
+    MEMORY_MAP = 9,
+    MEMORY_M2P = 12,
+    MEMORY_LAST_PAGE = 14,
+};
+struct map_request {
+    u32 count;
+    u64 ranges; /* address of `count` of the following */
+};
+struct PACKED e820_range {
+    u64 address, size;
+    u32 type;
+};
+enum { RANGE_RAM = 1, RANGE_RESERVED = 2 };
+struct m2p_place {
+    u64 start, end, last_frame;
 };
 
 /* Traps and callbacks */
@@ -165,11 +208,12 @@ struct trap_info {
 #define TRAP_DPL         3
 #define TRAP_MASK_EVENTS 4
 
-enum { CALLBACK_REGISTER = 0 };
+enum { CALLBACK_REGISTER = 0, CALLBACK_UNREGISTER = 1 };
 enum callback_type {
     CALLBACK_EVENT = 0,
     CALLBACK_FAILSAFE = 1,
     CALLBACK_SYSCALL = 2,
+    CALLBACK_NMI = 4,
     CALLBACK_SYSENTER = 5,
     CALLBACK_SYSCALL32 = 7,
 };
@@ -199,7 +243,7 @@ enum { MMU_WRITE = 0, MMU_WRITE_M2P = 1, MMU_WRITE_KEEP_AD = 2 };
 struct mmuext_op {
     u32 command;
     u64 target; /* a frame or a virtual address */
-    u64 extra;  /* a count, or a pointer to a bitmap of vCPUs */
+    u64 extra;  /* a count, a frame to copy, or a pointer to a bitmap of vCPUs */
 };
 enum {
     MMUEXT_PIN_L1 = 0,
@@ -216,6 +260,8 @@ enum {
     MMUEXT_INVLPG_ALL = 11,
     MMUEXT_SET_LDT = 13,
     MMUEXT_USER_ROOT = 15,
+    MMUEXT_CLEAR_PAGE = 16,
+    MMUEXT_COPY_PAGE = 17,
 };
 
 /* Flags of HC_UPDATE_VA_MAPPING. The bits above them may point to a bitmap of vCPUs. */
@@ -230,6 +276,7 @@ enum {
     VCPU_IS_UP = 3,
     VCPU_GET_RUNSTATE = 4,
     VCPU_REGISTER_RUNSTATE = 5,
+    VCPU_SET_PERIODIC = 6,
     VCPU_STOP_PERIODIC = 7,
     VCPU_SET_SINGLESHOT = 8,
     VCPU_STOP_SINGLESHOT = 9,
@@ -277,7 +324,11 @@ struct singleshot_request {
     u64 deadline;
     u32 flags;
 };
-#define SINGLESHOT_FUTURE 1 /* refuse a deadline in the past */
+#define SINGLESHOT_FUTURE 1 /* ignored, as Xen now does: a deadline in the past fires at once */
+
+/* Of the periodic timer, in nanoseconds. A PV vCPU starts with the second. */
+#define SHORTEST_PERIOD 1000000
+#define FIRST_PERIOD    10000000
 
 struct vcpu_info_request {
     u64 mfn; /* from a PVH guest, its own page number */
@@ -299,6 +350,7 @@ enum {
     EVENT_BIND_VIRQ = 1,
     EVENT_CLOSE = 3,
     EVENT_SEND = 4,
+    EVENT_STATUS = 5,
     EVENT_ALLOC_UNBOUND = 6,
     EVENT_BIND_IPI = 7,
     EVENT_UNMASK = 9,
@@ -307,6 +359,13 @@ enum { VIRQ_TIMER = 0, VIRQ_DEBUG = 1, VIRQ_COUNT };
 #define EVENT_PORTS 4096
 struct bind_virq_request {
     u32 virq, vcpu, port;
+};
+enum { STATUS_CLOSED = 0, STATUS_INTERDOMAIN = 2, STATUS_VIRQ = 4, STATUS_IPI = 5 };
+struct status_request {
+    u16 domain;
+    u32 port;
+    u32 status, vcpu;
+    u32 detail[2]; /* the VIRQ, or the domain and the port at the other end */
 };
 struct bind_ipi_request {
     u32 vcpu, port;

@@ -2,7 +2,7 @@
  * Where things lie in a new guest's memory. All are page numbers, in this order,
  * after the kernel. For a PV guest, pages 0 to mapped - 1 are mapped at the kernel's
  * virtual base, by one L4, one L3, one L2 and mapped / 512 L1 tables. A PVH guest
- * has no P2M, tables or stack: those pages are free.
+ * has no P2M, tables or stack: those pages are free, and the three before them move up.
  */
 #pragma once
 

@@ -21,7 +21,7 @@
      CPUID_1_ECX_CMPXCHG16B | CPUID_1_ECX_SSE4_1 | CPUID_1_ECX_SSE4_2 | CPUID_1_ECX_MOVBE |        \
      CPUID_1_ECX_POPCNT | CPUID_1_ECX_AESNI | CPUID_1_ECX_F16C | CPUID_1_ECX_RDRAND)
 
-/* These are in edx of both leaves of features. A guest has no machine checks, MTRRs or threads. */
+/* These are in edx of both leaves of features. A guest has no machine checks or threads. */
 #define COMMON_EDX                                                                                 \
     (CPUID_1_EDX_FPU | CPUID_1_EDX_DE | CPUID_1_EDX_TSC | CPUID_1_EDX_MSR | CPUID_1_EDX_PAE |      \
      CPUID_1_EDX_CX8 | CPUID_1_EDX_APIC | CPUID_1_EDX_CMOV | CPUID_1_EDX_PAT | CPUID_1_EDX_MMX |   \

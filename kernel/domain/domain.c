@@ -7,7 +7,7 @@
 #include "kernel/domain/vcpu.h"
 #include "mm/audit.h"
 
-#define IO_PAGES 28 /* for a grant table and its mappings, or for the IOMMU's and the wide root */
+#define IO_PAGES 28 /* for a grant table, or for the IOMMU's and the wide root */
 
 struct domain *domains;
 unsigned domain_count;
@@ -50,6 +50,7 @@ static void take_memory(struct domain *domain)
     }
 
     domain->shared_info = arena_page(&domain->arena);
+    domain->shared_info->wall_version = FIRST_TIME_VERSION;
     domain->shared_info->wall_seconds = clock_epoch;
     domain->shared_info->wall_seconds_high = clock_epoch >> 32;
     give_frame(domain, window_mfn(domain->shared_info), M2P_INVALID);
@@ -189,6 +190,7 @@ void domain_destroy(struct domain *domain)
     audit(domain);
     for_each_vcpu (vcpu, domain) {
         timer_stop(&vcpu->singleshot);
+        timer_stop(&vcpu->periodic);
         timer_stop(&vcpu->apic_timer);
         frame_put(&domain->space, window_mfn(vcpu->info));
         if (domain->kind->release)

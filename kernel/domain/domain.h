@@ -22,6 +22,7 @@ enum request {
     REQUEST_PAUSE = 16,  /* stays until the domain is unpaused */
     REQUEST_POSTED = 32, /* see event_post() */
     REQUEST_DEVICE = 64,
+    REQUEST_TICK = 128, /* look at the periodic timer */
 };
 
 enum ending { ENDING_NONE, ENDING_POWEROFF, ENDING_REBOOT, ENDING_CRASH, ENDING_STOPPED };
@@ -33,7 +34,8 @@ struct vcpu {
     u32 requests;
     struct vcpu_info *info; /* private */
     void *context;          /* private: the kind's, which begins with its struct registers */
-    struct timer singleshot, poll_timer, apic_timer;
+    struct timer singleshot, periodic, poll_timer, apic_timer;
+    i64 period, last_tick; /* of the periodic timer, which a period of 0 stops */
     u32 polling; /* while in the domain's `pollers`: the port that it waits for, or POLL_ANY */
 
     /* Under the domain's lock. */
@@ -110,6 +112,12 @@ void domain_set_paused(struct domain *domain, bool paused);
 static inline unsigned domain_id(const struct domain *domain)
 {
     return domain - domains + 1;
+}
+
+/* Whether a number in a guest's request names that guest. */
+static inline bool domain_means_itself(const struct domain *domain, u16 id)
+{
+    return id == DOMID_SELF || id == domain_id(domain);
 }
 
 static inline struct domain *domain_by_id(u64 id)

@@ -10,6 +10,7 @@
 #include "kernel/domain/console.h"
 #include "kernel/domain/copy.h"
 #include "kernel/domain/io.h"
+#include "kernel/domain/vcpu.h"
 #include "kernel/trace.h"
 #include "kernel/trap.h"
 
@@ -143,9 +144,13 @@ static long bind(struct vcpu *self, struct port wanted, u64 answer)
     if (!COPY_OUT(self, answer, port))
         return -E_FAULT;
     domain->ports[port] = wanted;
-    if (wanted.kind == PORT_VIRQ)
-        __atomic_store_n(&domain->vcpus[wanted.vcpu].virq_ports[wanted.virq], port,
-                         __ATOMIC_RELEASE);
+    if (wanted.kind == PORT_VIRQ) {
+        struct vcpu *vcpu = &domain->vcpus[wanted.vcpu];
+
+        __atomic_store_n(&vcpu->virq_ports[wanted.virq], port, __ATOMIC_SEQ_CST);
+        if (READ_ONCE(vcpu->period)) /* it does not run while nobody listens */
+            vcpu_request(vcpu, REQUEST_TICK);
+    }
     return 0;
 }
 
@@ -199,6 +204,32 @@ static long take_link(struct vcpu *self, u64 argument)
         return 0;
     }
     return -E_NOSPC;
+}
+
+/* The console and the links seem to lead to domain 0, as they do on Xen. */
+static long give_status(struct vcpu *self, u64 argument)
+{
+    static const u8 statuses[] = {
+        [PORT_FREE] = STATUS_CLOSED,        [PORT_IPI] = STATUS_IPI,
+        [PORT_VIRQ] = STATUS_VIRQ,          [PORT_CONSOLE] = STATUS_INTERDOMAIN,
+        [PORT_DEVICE] = STATUS_INTERDOMAIN, [PORT_LINK] = STATUS_INTERDOMAIN,
+        [PORT_SPARE_LINK] = STATUS_CLOSED,
+    };
+    struct status_request request;
+
+    if (!COPY_IN(self, request, argument))
+        return -E_FAULT;
+    if (!domain_means_itself(self->domain, request.domain))
+        return -E_PERM;
+    if (request.port >= EVENT_PORTS)
+        return -E_INVAL;
+
+    struct port port = self->domain->ports[request.port];
+    request.status = statuses[port.kind];
+    request.vcpu = port.vcpu;
+    request.detail[0] = port.virq;
+    request.detail[1] = 0;
+    return COPY_OUT(self, argument, request) ? 0 : -E_FAULT;
 }
 
 static long close(struct domain *domain, u32 number)
@@ -265,7 +296,7 @@ long event_op(struct vcpu *self, u32 command, u64 argument)
     if (command == EVENT_SEND || command == EVENT_UNMASK || command == EVENT_CLOSE) {
         if (!COPY_IN(self, port, argument))
             return -E_FAULT;
-        if (!port || port >= EVENT_PORTS)
+        if (port >= EVENT_PORTS)
             return -E_INVAL;
     }
     if (command == EVENT_SEND)
@@ -277,6 +308,7 @@ long event_op(struct vcpu *self, u32 command, u64 argument)
     long result = command == EVENT_CLOSE           ? close(self->domain, port)
                   : command == EVENT_BIND_VIRQ     ? bind_virq(self, argument)
                   : command == EVENT_BIND_IPI      ? bind_ipi(self, argument)
+                  : command == EVENT_STATUS        ? give_status(self, argument)
                   : command == EVENT_ALLOC_UNBOUND ? take_link(self, argument)
                                                    : -E_NOSYS;
     domain_unlock(self);

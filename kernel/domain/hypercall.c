@@ -5,39 +5,26 @@
 #include "kernel/domain/event.h"
 #include "kernel/domain/grant.h"
 #include "kernel/domain/io.h"
+#include "kernel/domain/queries.h"
 #include "kernel/domain/vcpu_ops.h"
-
-static NOINLINE long version(struct vcpu *self, u32 command, u64 argument)
-{
-    static const char extra[16] = "-thimble";
-    struct feature_request request;
-
-    switch (command) {
-    case VERSION_NUMBER:
-        return XEN_VERSION;
-    case VERSION_EXTRA:
-        return COPY_OUT(self, argument, extra) ? 0 : -E_FAULT;
-    case VERSION_FEATURES:
-        if (!COPY_IN(self, request, argument))
-            return -E_FAULT;
-        if (request.index)
-            return -E_INVAL;
-        request.bits = self->domain->kind->features;
-        return COPY_OUT(self, argument, request) ? 0 : -E_FAULT;
-    default:
-        return -E_NOSYS;
-    }
-}
 
 static long assist(struct domain *domain, u32 command, u32 which)
 {
     if (command != ASSIST_ENABLE && command != ASSIST_DISABLE)
         return -E_INVAL;
-    if (which == ASSIST_RUNSTATE_FLAG)
+    switch (which) {
+    case ASSIST_RUNSTATE_FLAG:
         WRITE_ONCE(domain->runstate_flag, command == ASSIST_ENABLE);
-    else if (which != ASSIST_WRITABLE_TABLES || command != ASSIST_ENABLE) /* always on */
+        return 0;
+    case ASSIST_WRITABLE_TABLES: /* always on */
+        return command == ASSIST_ENABLE ? 0 : -E_INVAL;
+    case ASSIST_4GB_SEGMENTS: /* these concern only 32-bit kernels */
+    case ASSIST_4GB_NOTIFY:
+    case ASSIST_EXTENDED_CR3:
+        return 0;
+    default:
         return -E_INVAL;
-    return 0;
+    }
 }
 
 static NOINLINE long read_counters(struct vcpu *self, u64 buffer, u64 size)
@@ -52,7 +39,7 @@ long vcpu_hypercall(struct vcpu *self, u64 number, u64 a, u64 b, u64 c)
     case HC_SET_TIMER_OP:
         return vcpu_set_timer(self, a);
     case HC_XEN_VERSION:
-        return version(self, a, b);
+        return query_version(self, a, b);
     case HC_CONSOLE_IO:
         return console_io(self, a, b, c);
     case HC_VM_ASSIST:

@@ -6,7 +6,8 @@
 struct cpuid_query;
 
 struct guest_kind {
-    u32 features; /* as VERSION_FEATURES gives them */
+    u32 features;       /* as VERSION_FEATURES gives them */
+    u64 reserved_start; /* of the addresses that it must leave to us; 0 if there are none */
 
     /* Optional: how many pages of page tables it needs besides those of the window. */
     u64 (*table_pages)(const struct guest_config *config);
@@ -14,7 +15,7 @@ struct guest_kind {
     /* Loads the guest into the domain's memory and makes its threads; vCPU 0 is ready to run. */
     void (*build)(struct domain *domain, const struct options *options);
 
-    /* Optional: gives a vCPU that has never run the state described at `argument`. */
+    /* Gives a vCPU that has never run the state described at `argument`. */
     long (*initialise)(struct vcpu *self, struct vcpu *vcpu, u64 argument);
 
     /* Optional: names to audit_use() each use of a frame that a stopped vCPU holds, or drops it. */

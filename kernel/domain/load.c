@@ -25,9 +25,12 @@ void load_images(struct domain *domain, struct plan *plan)
     }
     load_bytes(domain, plan->layout.ramdisk * PAGE_SIZE, hw_memory + domain->ramdisk.address,
                domain->ramdisk.size);
+}
 
-    /* A use that lasts, as the shared page has. */
-    domain->console = domain_memory(domain, plan->layout.console * PAGE_SIZE);
+/* Its page has a use that lasts, as the shared page has. */
+void load_console(struct domain *domain, u64 page)
+{
+    domain->console = domain_memory(domain, page * PAGE_SIZE);
     hw_frames[window_mfn(domain->console)].users = 1;
 }
 

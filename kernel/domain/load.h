@@ -4,8 +4,9 @@
 #include "kernel/config/plan.h"
 #include "kernel/domain/domain.h"
 
-/* Makes the plan, which passed at boot, loads the kernel and ramdisk, and places the console. */
+/* Makes the plan, which passed at boot, and loads the kernel and ramdisk. */
 void load_images(struct domain *domain, struct plan *plan);
+void load_console(struct domain *domain, u64 page);
 
 void load_bytes(const struct domain *domain, u64 address, const u8 *bytes, u64 size);
 

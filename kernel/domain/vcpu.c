@@ -24,6 +24,7 @@ void vcpu_reset(struct vcpu *vcpu, struct domain *domain)
     vcpu->requests = REQUEST_DOWN | (domain->paused ? REQUEST_PAUSE : 0);
     vcpu->info = &domain->shared_info->vcpus[id];
     vcpu->singleshot = (struct timer){.flags = &vcpu->requests, .flag = REQUEST_TIMER};
+    vcpu->periodic = (struct timer){.flags = &vcpu->requests, .flag = REQUEST_TICK};
     domain->space.mmus[id] = mmu;
     vcpu->info->upcall_mask = 1;
     vcpu->info->time = clock_scale;
@@ -72,13 +73,31 @@ void vcpu_take_down(struct vcpu *vcpu)
     domain_end(vcpu->domain, ENDING_POWEROFF);
 }
 
+/* Only a vCPU itself may set its timer, so a change of period comes here too. */
+static NOINLINE void tick(struct vcpu *self)
+{
+    i64 period = READ_ONCE(self->period), now = clock_now();
+    u32 port = READ_ONCE(self->virq_ports[VIRQ_TIMER]);
+
+    if (!period || !port)
+        return;
+    if (now >= self->last_tick + period) {
+        self->last_tick = now;
+        event_raise(self, port);
+    }
+    timer_set(&self->periodic, self->last_tick + period);
+}
+
 u32 vcpu_deliver_events(struct vcpu *self)
 {
-    const u32 events = REQUEST_TIMER | REQUEST_CONSOLE | REQUEST_POSTED | REQUEST_DEVICE;
+    const u32 events =
+        REQUEST_TIMER | REQUEST_CONSOLE | REQUEST_POSTED | REQUEST_DEVICE | REQUEST_TICK;
     u32 requests = __atomic_fetch_and(&self->requests, ~events, __ATOMIC_SEQ_CST);
 
     if (requests & REQUEST_TIMER)
         event_raise(self, READ_ONCE(self->virq_ports[VIRQ_TIMER]));
+    if (requests & REQUEST_TICK)
+        tick(self);
     if (requests & REQUEST_CONSOLE)
         event_raise(self, CONSOLE_PORT);
     if (requests & REQUEST_POSTED)

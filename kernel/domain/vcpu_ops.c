@@ -56,12 +56,8 @@ static long poll(struct vcpu *self, u64 argument)
     return 0;
 }
 
-static long shut_down(struct vcpu *self, u64 argument)
+static long shut_down(struct vcpu *self, u32 reason)
 {
-    u32 reason;
-
-    if (!COPY_IN(self, reason, argument))
-        return -E_FAULT;
     if (reason == SHUTDOWN_POWEROFF)
         domain_end(self->domain, ENDING_POWEROFF);
     else if (reason == SHUTDOWN_REBOOT)
@@ -75,6 +71,8 @@ static long shut_down(struct vcpu *self, u64 argument)
 
 long vcpu_sched_op(struct vcpu *self, u32 command, u64 argument)
 {
+    u32 reason;
+
     switch (command) {
     case SCHED_YIELD:
         thread_yield();
@@ -83,12 +81,19 @@ long vcpu_sched_op(struct vcpu *self, u32 command, u64 argument)
         block(self);
         return 0;
     case SCHED_SHUTDOWN:
-        return shut_down(self, argument);
+        return COPY_IN(self, reason, argument) ? shut_down(self, reason) : -E_FAULT;
     case SCHED_POLL:
         return poll(self, argument);
     default:
         return -E_NOSYS;
     }
+}
+
+long vcpu_old_sched_op(struct vcpu *self, u32 command, u32 reason)
+{
+    if (command == SCHED_SHUTDOWN)
+        return shut_down(self, reason);
+    return command == SCHED_POLL ? -E_NOSYS : vcpu_sched_op(self, command, 0);
 }
 
 long vcpu_set_timer(struct vcpu *self, u64 deadline)
@@ -106,9 +111,20 @@ static long set_singleshot(struct vcpu *self, u64 argument)
 
     if (!COPY_IN(self, request, argument))
         return -E_FAULT;
-    if ((request.flags & SINGLESHOT_FUTURE) && request.deadline < (u64)clock_now())
-        return -E_TIME;
     return vcpu_set_timer(self, MAX(request.deadline, 1));
+}
+
+static long set_periodic(struct vcpu *self, struct vcpu *vcpu, u64 argument)
+{
+    u64 period;
+
+    if (!COPY_IN(self, period, argument))
+        return -E_FAULT;
+    if (period < SHORTEST_PERIOD || period > NEVER / 2)
+        return -E_INVAL;
+    WRITE_ONCE(vcpu->period, period);
+    vcpu_request(vcpu, REQUEST_TICK);
+    return 0;
 }
 
 /* Needs the domain's lock. A vCPU that runs elsewhere would go on using the old place. */
@@ -146,7 +162,7 @@ static long change_vcpu(struct vcpu *self, u32 command, struct vcpu *vcpu, u64 a
 {
     const struct guest_kind *kind = self->domain->kind;
 
-    if (command == VCPU_INITIALISE && kind->initialise)
+    if (command == VCPU_INITIALISE)
         return vcpu->initialised ? -E_EXIST : kind->initialise(self, vcpu, argument);
     if (command == VCPU_REGISTER_INFO)
         return move_info(self, vcpu, argument);
@@ -172,8 +188,11 @@ long vcpu_op(struct vcpu *self, u32 command, u32 id, u64 argument)
         return !(READ_ONCE(vcpu->requests) & REQUEST_DOWN);
     case VCPU_GET_RUNSTATE:
         return runstate_get(self, vcpu, argument);
+    case VCPU_SET_PERIODIC:
+        return set_periodic(self, vcpu, argument);
     case VCPU_STOP_PERIODIC:
-        return 0; /* there is none */
+        WRITE_ONCE(vcpu->period, 0);
+        return 0;
     case VCPU_SET_SINGLESHOT:
         return vcpu == self ? set_singleshot(self, argument) : -E_INVAL;
     case VCPU_STOP_SINGLESHOT:

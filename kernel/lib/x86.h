@@ -5,6 +5,7 @@
 
 #define CR0_PE BIT(0)
 #define CR0_MP BIT(1)
+#define CR0_EM BIT(2)
 #define CR0_TS BIT(3)
 #define CR0_ET BIT(4)
 #define CR0_NE BIT(5)
@@ -42,19 +43,29 @@
 #define FLAG_IF    BIT(9)
 #define FLAG_DF    BIT(10)
 #define FLAG_OF    BIT(11)
+#define FLAG_IOPL  (3UL << FLAG_IOPL_SHIFT)
 #define FLAG_NT    BIT(14)
 #define FLAG_RF    BIT(16)
 #define FLAG_AC    BIT(18)
 #define FLAG_ID    BIT(21)
 
+#define FLAG_IOPL_SHIFT  12
 #define FLAGS_ARITHMETIC (FLAG_CF | FLAG_PF | FLAG_AF | FLAG_ZF | FLAG_SF | FLAG_OF)
 
+#define MSR_TSC            0x10
 #define MSR_APIC_BASE      0x1b
 #define MSR_TSC_ADJUST     0x3b
 #define MSR_MICROCODE      0x8b
+#define MSR_PLATFORM_INFO  0xce
+#define MSR_MTRR_CAP       0xfe
+#define MSR_MISC_FEATURES  0x140
 #define MSR_SYSENTER_CS    0x174
+#define MSR_MCG_CAP        0x179
 #define MSR_MISC_ENABLE    0x1a0
+#define MSR_DEBUGCTL       0x1d9
+#define MSR_MTRR_RANGES    0x200 /* a base and a mask for each */
 #define MSR_PAT            0x277
+#define MSR_MTRR_DEFAULT   0x2ff
 #define MSR_TSC_DEADLINE   0x6e0
 #define MSR_X2APIC         0x800
 #define MSR_EFER           0xc0000080

@@ -29,12 +29,15 @@ static unsigned fetch_user_code(struct pv_vcpu *pv, u8 *code)
     unsigned size = 0;
 
     domain_lock(pv->vcpu);
-    for (; size < CODE_BYTES; size++) {
+    while (size < CODE_BYTES) {
         u64 address = pv->registers.rip + size;
         const pte_t *entry = table_walk(pv_mmu(pv)->root[MODE_USER], address);
         if (!entry || !(*entry & PTE_PRESENT))
             break;
-        code[size] = ((const u8 *)window_of(pte_mfn(*entry)))[address % PAGE_SIZE];
+
+        unsigned step = MIN(CODE_BYTES - size, PAGE_SIZE - address % PAGE_SIZE);
+        memcpy(code + size, (const u8 *)window_of(pte_mfn(*entry)) + address % PAGE_SIZE, step);
+        size += step;
     }
     domain_unlock(pv->vcpu);
     return size;

@@ -108,6 +108,7 @@ void pv_build(struct domain *domain, const struct options *options)
         pv_create(vcpu, pattern);
     load_hypervisor_slots(domain, pattern);
     load_images(domain, &plan);
+    load_console(domain, plan.layout.console);
     if (plan.kernel.has_hypercall_page)
         load_hypercall_page(domain, plan.kernel.hypercall_page);
     describe(domain, &plan);

@@ -44,6 +44,7 @@ struct pv_vcpu *pv_create(struct vcpu *vcpu, pte_t *root)
     struct pv_vcpu *pv = vcpu_make_thread(vcpu, &ops, sizeof(*pv));
 
     pv->vcpu = vcpu;
+    vcpu->period = FIRST_PERIOD;
     pv->traps = arena_alloc(&vcpu->domain->arena, 256 * sizeof(struct handler), 8);
     pv_state_init(pv);
     pv_segments_init(pv, root);
@@ -91,6 +92,8 @@ static void import_registers(struct pv_vcpu *pv, const struct vcpu_context *cont
     pv->fs_base = context->fs_base;
     pv->gs_base = context->gs_base_kernel;
     pv->shadow_gs_base = context->gs_base_user;
+    pv->iopl = MAX(KERNEL_RING, (r->rflags & FLAG_IOPL) >> FLAG_IOPL_SHIFT);
+    pv_set_cr4(pv, context->cr[4]);
     pv_set_kernel_stack(pv, context->kernel_sp);
     if (context->flags & CONTEXT_FPU_VALID)
         fpu_import(&pv->fpu, context->fpu);
@@ -168,6 +171,7 @@ static void add_xen_leaves(struct cpuid_query *query)
 
 const struct guest_kind pv_kind = {
     .features = BIT(FEATURE_KEEP_ACCESSED_DIRTY) | BIT(FEATURE_GRANT_AVAILABLE_BITS),
+    .reserved_start = RESERVED_START,
     .build = pv_build,
     .initialise = initialise,
     .audit = audit,

@@ -10,7 +10,6 @@
 
 #define SYSCALL_LENGTH 2
 #define INT_LENGTH     2
-#define KERNEL_RING    1 /* what the guest's kernel counts as, for INT */
 
 static void system_call(struct pv_vcpu *pv, const struct handler *handler)
 {
@@ -52,13 +51,33 @@ static NOINLINE void refused_gate(struct pv_vcpu *pv)
     }
 }
 
+/* SYSENTER always faults, because the real MSRs name no entry. */
+static NOINLINE bool emulate_for_program(struct pv_vcpu *pv)
+{
+    bool may_matter = pv->sysenter.address || pv->iopl == RING_3;
+    const struct instruction *instruction = may_matter ? guest_decode(pv) : NULL;
+
+    if (!instruction)
+        return false;
+    if (instruction->opcode == OPCODE_SYSENTER && pv->sysenter.address) {
+        pv->registers.rip += instruction->length;
+        pv->registers.rflags &= ~FLAG_RF;
+        system_call(pv, &pv->sysenter);
+        return true;
+    }
+    if (!pv_emulate_ports(pv, instruction))
+        return false;
+    guest_retire(pv, instruction->length);
+    return true;
+}
+
 static void protection_fault(struct pv_vcpu *pv)
 {
     u64 error = pv->registers.error;
 
     if (unlikely(error & GP_FROM_IDT))
         refused_gate(pv);
-    else if (error || pv_in_user_mode(pv) || !pv_emulate_privileged(pv))
+    else if (error || !(pv_in_user_mode(pv) ? emulate_for_program(pv) : pv_emulate_privileged(pv)))
         pv_raise(pv, TRAP_PROTECTION, pv->registers.error);
 }
 

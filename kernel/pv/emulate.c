@@ -62,18 +62,15 @@ static bool emulate_group_7(struct pv_vcpu *pv, const struct instruction *instru
     return give_pair(&pv->registers, read_tsc());
 }
 
-static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
+/* No device answers, at any privilege level. */
+bool pv_emulate_ports(struct pv_vcpu *pv, const struct instruction *instruction)
 {
     struct registers *r = &pv->registers;
-    u64 value;
 
-    /* Linux reads a segment's base at each switch of process. */
-    if (likely(instruction->opcode == OPCODE_RDMSR))
-        return pv_read_msr(pv, r->rcx, &value) && give_pair(r, value);
-
-    u64 pair = r->rdx << 32 | (u32)r->rax, *operand = register_numbered(r, instruction->rm);
+    if (pv->iopl < (pv_in_user_mode(pv) ? RING_3 : KERNEL_RING))
+        return false;
     switch (instruction->opcode) {
-    case OPCODE_IN_IMM_BYTE: /* no device answers */
+    case OPCODE_IN_IMM_BYTE:
     case OPCODE_IN_IMM:
     case OPCODE_IN_DX_BYTE:
     case OPCODE_IN_DX:
@@ -85,6 +82,23 @@ static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
     case OPCODE_OUT_DX:
     case OPCODE_CLI:
     case OPCODE_STI:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
+{
+    struct registers *r = &pv->registers;
+    u64 value;
+
+    /* Linux reads a segment's base at each switch of process. */
+    if (likely(instruction->opcode == OPCODE_RDMSR))
+        return pv_read_msr(pv, r->rcx, &value) && give_pair(r, value);
+
+    u64 pair = r->rdx << 32 | (u32)r->rax, *operand = register_numbered(r, instruction->rm);
+    switch (instruction->opcode) {
     case OPCODE_WBINVD:
         return true;
     case OPCODE_GROUP_7:
@@ -95,9 +109,7 @@ static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
     case OPCODE_MOV_FROM_CR:
         return read_control(pv, instruction->reg, operand);
     case OPCODE_MOV_FROM_DR:
-        if (instruction->reg < 8)
-            *operand = pv->dr[instruction->reg];
-        return instruction->reg < 8;
+        return !pv_get_debug_register(pv, instruction->reg, operand);
     case OPCODE_MOV_TO_CR:
         return write_control(pv, instruction->reg, *operand);
     case OPCODE_MOV_TO_DR:
@@ -107,16 +119,30 @@ static bool emulate(struct pv_vcpu *pv, const struct instruction *instruction)
     case OPCODE_RDTSC: /* under CR4.TSD, which is meant for user mode */
         return give_pair(r, read_tsc());
     default:
-        return false;
+        return pv_emulate_ports(pv, instruction);
     }
+}
+
+/* A move to or from a debug register that does not exist gives #UD, not #GP. */
+static NOINLINE bool raise_if_undefined(struct pv_vcpu *pv, const struct instruction *instruction)
+{
+    u64 value;
+
+    if ((instruction->opcode != OPCODE_MOV_FROM_DR && instruction->opcode != OPCODE_MOV_TO_DR) ||
+        !pv_get_debug_register(pv, instruction->reg, &value))
+        return false;
+    pv_raise(pv, TRAP_BAD_OPCODE, 0);
+    return true;
 }
 
 bool pv_emulate_privileged(struct pv_vcpu *pv)
 {
     const struct instruction *instruction = guest_decode(pv);
 
-    if (!instruction || !emulate(pv, instruction))
+    if (!instruction)
         return false;
+    if (!emulate(pv, instruction))
+        return raise_if_undefined(pv, instruction);
     guest_retire(pv, instruction->length);
     return true;
 }

@@ -72,10 +72,22 @@ long pv_set_traps(struct pv_vcpu *pv, u64 list)
     return 0;
 }
 
+/* As on Xen, only the NMI's can be taken back. */
+static long unregister_callback(struct pv_vcpu *pv, u64 argument)
+{
+    u16 type;
+
+    if (!pv_copy_in(&type, argument, sizeof(type)))
+        return -E_FAULT;
+    return type == CALLBACK_NMI ? pv_set_handler(&pv->traps[TRAP_NMI], 0, false) : -E_INVAL;
+}
+
 long pv_callback_op(struct pv_vcpu *pv, u32 command, u64 argument)
 {
     struct callback_request request;
 
+    if (command == CALLBACK_UNREGISTER)
+        return unregister_callback(pv, argument);
     if (command != CALLBACK_REGISTER)
         return -E_NOSYS;
     if (!GUEST_READ(request, argument))
@@ -91,6 +103,10 @@ long pv_callback_op(struct pv_vcpu *pv, u32 command, u64 argument)
         return pv_set_syscall_handler(pv, request.address, masks);
     case CALLBACK_SYSCALL32:
         return pv_set_handler(&pv->syscall32, request.address, masks);
+    case CALLBACK_SYSENTER:
+        return pv_set_handler(&pv->sysenter, request.address, masks);
+    case CALLBACK_NMI:
+        return pv_set_handler(&pv->traps[TRAP_NMI], request.address, true);
     default:
         return -E_NOSYS;
     }

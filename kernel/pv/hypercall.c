@@ -3,6 +3,7 @@
  * stay out of line, so that the table itself saves no register and just jumps.
  */
 #include "kernel/domain/hypercall.h"
+#include "kernel/domain/vcpu_ops.h"
 #include "kernel/pv/access.h"
 #include "mm/descriptor.h"
 #include "mm/flush_policy.h"
@@ -40,6 +41,28 @@ static NOINLINE long set_callbacks(struct pv_vcpu *pv, u64 event, u64 failsafe, 
     return pv_set_syscall_handler(pv, syscall, false);
 }
 
+static NOINLINE long get_debugreg(const struct pv_vcpu *pv, u32 number)
+{
+    u64 value;
+    long error = pv_get_debug_register(pv, number, &value);
+
+    return error ? error : (long)value;
+}
+
+static NOINLINE long physdev_op(struct pv_vcpu *pv, u32 command, u64 argument)
+{
+    u32 level;
+
+    if (command != PHYSDEV_SET_IOPL)
+        return -E_NOSYS;
+    if (!pv_copy_in(&level, argument, sizeof(level)))
+        return -E_FAULT;
+    if (level > RING_3)
+        return -E_INVAL;
+    pv->iopl = level;
+    return 0;
+}
+
 static NOINLINE long flush_range(struct pv_vcpu *pv, u64 address, u64 bytes, u64 vcpus)
 {
     tlb_flush(pv_mmu(pv), vcpus, flush_range_of(address, bytes));
@@ -64,7 +87,8 @@ static NOINLINE long multicall(struct pv_vcpu *pv, u64 list, u32 count)
             return -E_FAULT;
 
         /* A chain of vCPUs that switch to each other would never let an interrupt in. */
-        bool may_have_switched = call[0] == HC_SCHED_OP || call[0] == HC_EVENT_CHANNEL_OP;
+        bool may_have_switched =
+            call[0] == HC_SCHED_OP || call[0] == HC_OLD_SCHED_OP || call[0] == HC_EVENT_CHANNEL_OP;
         if ((count % MULTICALL_STEP == 0 || may_have_switched) && !vcpu_preempt_point(pv->vcpu))
             break;
     }
@@ -87,12 +111,16 @@ long pv_hypercall(struct pv_vcpu *pv, u64 number, u64 a, u64 b, u64 c, u64 d)
     case HC_FPU_TASKSWITCH:
         pv_set_task_switched(pv, (u32)a);
         return 0;
+    case HC_OLD_SCHED_OP:
+        return vcpu_old_sched_op(pv->vcpu, a, b);
     case HC_SET_DEBUGREG:
         return pv_set_debug_register(pv, (u32)a, b);
     case HC_GET_DEBUGREG:
-        return (u32)a < COUNT_OF(pv->dr) ? (long)pv->dr[(u32)a] : -E_INVAL;
+        return get_debugreg(pv, a);
     case HC_UPDATE_DESCRIPTOR:
         return update_descriptor(pv, a, b);
+    case HC_MEMORY_OP:
+        return pv_memory_op(pv, a, b);
     case HC_MULTICALL:
         return multicall(pv, a, b);
     case HC_UPDATE_VA_MAPPING:
@@ -104,7 +132,7 @@ long pv_hypercall(struct pv_vcpu *pv, u64 number, u64 a, u64 b, u64 c, u64 d)
     case HC_CALLBACK_OP:
         return pv_callback_op(pv, a, b);
     case HC_PHYSDEV_OP:
-        return (u32)a == PHYSDEV_SET_IOPL ? 0 : -E_NOSYS; /* no level reaches a real port */
+        return physdev_op(pv, a, b);
     case HC_FLUSH_RANGE:
         return flush_range(pv, a, b, c);
     default:

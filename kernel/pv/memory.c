@@ -1,4 +1,5 @@
-/* The hypercalls on page tables. They read the guest's requests; mm/ judges them. */
+/* The hypercalls on memory and page tables. They read the guest's requests; mm/ judges them. */
+#include "kernel/domain/queries.h"
 #include "kernel/pv/access.h"
 #include "mm/frame.h"
 #include "mm/table.h"
@@ -69,6 +70,24 @@ long pv_set_kernel_root(struct pv_vcpu *pv, mfn_t root)
     return root ? mmu_set_root(pv_mmu(pv), pv_mmu(pv), MODE_KERNEL, root) : -E_INVAL;
 }
 
+/* Only a frame that the guest could map writable may be written for it. */
+static NOINLINE int fill_frame(struct mmu *mmu, struct mmuext_op op)
+{
+    if (op.command == MMUEXT_COPY_PAGE && !frame_owned(mmu->space, op.extra))
+        return -E_PERM;
+
+    int error = frame_get(mmu, op.target, FRAME_DATA);
+    if (error)
+        return error;
+    if (op.command == MMUEXT_COPY_PAGE)
+        memmove(window_of(op.target), window_of(op.extra), PAGE_SIZE);
+    else
+        memset(window_of(op.target), 0, PAGE_SIZE);
+    frame_put(mmu->space, op.target);
+    hw_preempt_point();
+    return 0;
+}
+
 static ALWAYS_INLINE int extended(struct pv_vcpu *pv, u64 place)
 {
     struct mmu *mmu = pv_mmu(pv);
@@ -103,6 +122,9 @@ static ALWAYS_INLINE int extended(struct pv_vcpu *pv, u64 place)
         return 0;
     case MMUEXT_SET_LDT:
         return pv_set_ldt(pv, pv, op.target, (u32)op.extra);
+    case MMUEXT_CLEAR_PAGE:
+    case MMUEXT_COPY_PAGE:
+        return fill_frame(mmu, op);
     default:
         return -E_NOSYS;
     }
@@ -198,16 +220,34 @@ long pv_update_va_mapping(struct pv_vcpu *pv, u64 address, pte_t value, u64 flag
     struct mmu *mmu = pv_mmu(pv);
     u64 kind = flags & VA_FLUSH_KIND, whom = flags & ~(u64)VA_FLUSH_KIND;
 
-    if (kind == VA_FLUSH_KIND)
-        return -E_INVAL;
     domain_lock(pv->vcpu);
     pte_t *entry = table_walk(mmu->root[MODE_KERNEL], address);
     long error = entry ? table_set_l1(mmu, entry, value) : -E_INVAL;
     domain_unlock(pv->vcpu);
-    if (error || !kind)
+    if (error || (kind != VA_FLUSH && kind != VA_INVLPG))
         return error;
     if (whom && whom != VA_ALL_VCPUS)
         return flush_some(pv, whom, kind == VA_INVLPG, address);
     flush(pv, whom ? ALL_VCPUS : BIT(mmu->index), kind == VA_INVLPG, address);
     return 0;
+}
+
+long pv_memory_op(struct pv_vcpu *pv, u32 command, u64 argument)
+{
+    const struct e820_range ram = {0, pv->vcpu->domain->pages * PAGE_SIZE, RANGE_RAM};
+    const struct m2p_place m2p = {M2P_START, M2P_START + frame_count * sizeof(u64),
+                                  frame_count - 1};
+    struct map_request request;
+
+    switch (command) {
+    case MEMORY_LAST_FRAME:
+        return (long)m2p.last_frame;
+    case MEMORY_M2P:
+        return pv_copy_out(argument, &m2p, sizeof(m2p)) ? 0 : -E_FAULT;
+    case MEMORY_MAP:
+        return GUEST_READ(request, argument) ? query_give_map(pv->vcpu, argument, request, &ram, 1)
+                                             : -E_FAULT;
+    default:
+        return query_memory(pv->vcpu, command, argument);
+    }
 }

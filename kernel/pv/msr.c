@@ -26,6 +26,13 @@ static bool read_fixed(const struct pv_vcpu *pv, u32 msr, u64 *value)
     return false;
 }
 
+/* These announce or enable features that a guest lacks. They hold 0, and take nothing else. */
+static bool is_blank(u32 msr)
+{
+    return msr == MSR_PLATFORM_INFO || msr == MSR_MISC_FEATURES || msr == MSR_MCG_CAP ||
+           msr == MSR_DEBUGCTL;
+}
+
 static bool is_segment_base(u32 msr)
 {
     return msr >= MSR_FS_BASE && msr <= MSR_SHADOW_GS_BASE;
@@ -35,6 +42,10 @@ bool pv_read_msr(const struct pv_vcpu *pv, u32 msr, u64 *value)
 {
     if (is_segment_base(msr))
         *value = read_msr(msr);
+    else if (msr == MSR_TSC)
+        *value = read_tsc();
+    else if (is_blank(msr))
+        *value = 0;
     else if (msr == MSR_TSC_AUX && features.rdtscp)
         *value = pv->fpu.tsc_aux;
     else
@@ -49,6 +60,6 @@ bool pv_write_msr(struct pv_vcpu *pv, u32 msr, u64 value)
     else if (msr == MSR_TSC_AUX)
         return fpu_set_tsc_aux(&pv->fpu, value);
     else
-        return read_fixed(pv, msr, &value);
+        return is_blank(msr) ? !value : read_fixed(pv, msr, &value);
     return true;
 }

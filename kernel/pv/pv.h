@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include "kernel/domain/decode.h"
 #include "kernel/domain/kind.h"
 #include "kernel/domain/vcpu.h"
 #include "kernel/fpu.h"
-#include "kernel/pv/decode.h"
 #include "mm/tlb.h"
 
 #define GDT_FRAMES (GUEST_GDT_ENTRIES / TABLE_ENTRIES)
 #define LDT_FRAMES (GUEST_LDT_ENTRIES / TABLE_ENTRIES)
 
 #define GUEST_FLAGS (FLAGS_ARITHMETIC | FLAG_TF | FLAG_DF | FLAG_NT | FLAG_RF | FLAG_AC | FLAG_ID)
+
+#define KERNEL_RING 1 /* what the guest's kernel counts as, for INT and for ports */
 
 #define FLAGS_CLEARED_FOR_HANDLER (FLAG_TF | FLAG_NT | FLAG_RF | FLAG_AC)
 
@@ -47,12 +49,13 @@ struct pv_vcpu {
     u64 short_frame;         /* where a system call's frame goes; 0 if it must take the long way */
     u64 short_fault_handler; /* of page faults, if it masks events; otherwise 0 */
     bool has_short_paths;    /* as far as its mode and its handler for system calls go */
-    struct handler event, failsafe, syscall, syscall32;
+    struct handler event, failsafe, syscall, syscall32, sysenter;
     struct handler *traps;
     u64 flush_vcpus; /* a flush that this hypercall has yet to make */
     struct flush_range flush;
     bool failsafe_due;
     bool task_switched; /* CR0.TS */
+    u8 iopl;            /* the least privileged ring that may use ports, CLI and STI */
     u64 cr4, dr[8];
     struct descriptor_table gdt, ldt;
     u64 last_code[CODE_BYTES / 8]; /* the bytes that `decoded` came from */
@@ -99,6 +102,7 @@ void pv_state_save(struct pv_vcpu *pv);
 void pv_state_restore(struct pv_vcpu *pv);
 void pv_set_task_switched(struct pv_vcpu *pv, bool set);
 void pv_set_cr4(struct pv_vcpu *pv, u64 value);
+long pv_get_debug_register(const struct pv_vcpu *pv, u64 number, u64 *value);
 long pv_set_debug_register(struct pv_vcpu *pv, u64 number, u64 value);
 
 /* segments.c */
@@ -154,6 +158,7 @@ long pv_mmu_update(struct pv_vcpu *pv, u64 list, u32 count, u64 done, u16 domain
 long pv_mmuext_op(struct pv_vcpu *pv, u64 list, u32 count, u64 done, u16 domain);
 long pv_update_va_mapping(struct pv_vcpu *pv, u64 address, pte_t value, u64 flags);
 long pv_set_kernel_root(struct pv_vcpu *pv, mfn_t root);
+long pv_memory_op(struct pv_vcpu *pv, u32 command, u64 argument);
 
 /* A run of INVLPGs on neighbouring pages becomes one flush, made when the run ends. */
 static inline void pv_finish_flush(struct pv_vcpu *pv)
@@ -166,6 +171,7 @@ static inline void pv_finish_flush(struct pv_vcpu *pv)
 
 /* emulate.c, table_write.c. Each says whether it has dealt with the fault. */
 bool pv_emulate_privileged(struct pv_vcpu *pv);
+bool pv_emulate_ports(struct pv_vcpu *pv, const struct instruction *instruction);
 bool pv_emulate_cpuid(struct pv_vcpu *pv);
 bool pv_emulate_table_write(struct pv_vcpu *pv, u64 address);
 

@@ -32,17 +32,17 @@ static u8 *walk(const struct domain *domain, pte_t pte, unsigned level, u64 addr
     }
 }
 
-static u8 *walk_pae(const struct pvh_vcpu *pvh, u32 address)
+static u8 *walk_pae(const struct pvh_vcpu *pvh, u32 address, pte_t needed)
 {
     const pte_t *root = domain_memory(pvh->vcpu->domain, pvh->cr3 & PAE_CR3_ADDRESS);
     pte_t pte = root ? READ_ONCE(root[address / GIB]) : 0;
 
     if (!(pte & PTE_PRESENT))
         return NULL;
-    return walk(pvh->vcpu->domain, pte, PAE_DIRECTORY_LEVEL, address, PTE_PRESENT);
+    return walk(pvh->vcpu->domain, pte, PAE_DIRECTORY_LEVEL, address, needed);
 }
 
-static u8 *walk_32_bit(const struct pvh_vcpu *pvh, u32 address)
+static u8 *walk_32_bit(const struct pvh_vcpu *pvh, u32 address, pte_t needed)
 {
     u32 pte = pvh->cr3;
 
@@ -50,32 +50,33 @@ static u8 *walk_32_bit(const struct pvh_vcpu *pvh, u32 address)
         const u32 *table = domain_memory(pvh->vcpu->domain, pte & PTE_ADDRESS);
 
         pte = table ? READ_ONCE(table[address / span % ENTRIES_32_BIT]) : 0;
-        if (!(pte & PTE_PRESENT))
+        if ((pte & needed) != needed)
             return NULL;
         if (span == PAGE_SIZE || ((pte & PTE_LARGE) && (pvh->cr4 & CR4_PSE)))
             return domain_memory(pvh->vcpu->domain, (pte & -span) + address % span);
     }
 }
 
-static u8 *walk_long(const struct pvh_vcpu *pvh, u64 address, pte_t needed)
+static NOINLINE u8 *translate_32_bit(const struct pvh_vcpu *pvh, u32 address, pte_t needed)
 {
-    if (!(pvh->efer & EFER_LMA) || !is_canonical(address))
+    if (!(pvh->cr0 & CR0_PG))
+        return domain_memory(pvh->vcpu->domain, address);
+    return pvh->cr4 & CR4_PAE ? walk_pae(pvh, address, needed) : walk_32_bit(pvh, address, needed);
+}
+
+static inline u8 *translate(const struct pvh_vcpu *pvh, u64 address, pte_t needed)
+{
+    if (unlikely(!(pvh->efer & EFER_LMA)))
+        return translate_32_bit(pvh, address, needed);
+    if (!is_canonical(address))
         return NULL;
     return walk(pvh->vcpu->domain, pvh->cr3, LONG_MODE_LEVELS, address, needed);
 }
 
 bool pvh_fetch(const struct pvh_vcpu *pvh, u64 address, u8 *byte)
 {
-    const u8 *place;
+    const u8 *place = translate(pvh, address, PTE_PRESENT);
 
-    if (pvh->efer & EFER_LMA)
-        place = walk_long(pvh, address, PTE_PRESENT);
-    else if (!(pvh->cr0 & CR0_PG))
-        place = domain_memory(pvh->vcpu->domain, (u32)address);
-    else if (pvh->cr4 & CR4_PAE)
-        place = walk_pae(pvh, address);
-    else
-        place = walk_32_bit(pvh, address);
     if (place)
         *byte = READ_ONCE(*place);
     return place;
@@ -87,7 +88,7 @@ static bool copy(u8 *ours, u64 address, size_t size, bool out)
     const struct pvh_vcpu *pvh = CONTEXT_OF(this_cpu()->current);
 
     for (size_t done = 0, step; done < size; done += step) {
-        u8 *theirs = walk_long(pvh, address + done, out ? PTE_PRESENT | PTE_WRITE : PTE_PRESENT);
+        u8 *theirs = translate(pvh, address + done, out ? PTE_PRESENT | PTE_WRITE : PTE_PRESENT);
 
         if (!theirs)
             return false;

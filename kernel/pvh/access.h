@@ -6,7 +6,7 @@
 /* Reads a byte of code, in any paging mode. */
 bool pvh_fetch(const struct pvh_vcpu *pvh, u64 address, u8 *byte);
 
-/* For a hypercall's data. These follow the running vCPU's page tables, and only in long mode. */
+/* For a hypercall's data. These follow the running vCPU's page tables. */
 bool pvh_copy_in(void *to, u64 from, size_t size);
 bool pvh_copy_out(u64 to, const void *from, size_t size);
 

@@ -14,13 +14,6 @@
 
 #define HYPERCALL_LENGTH 3
 
-/* A segment register, laid out as in the VMCB. kernel/lib/x86_segment.h has the attributes. */
-struct segment {
-    u16 selector, attributes;
-    u32 limit;
-    u64 base;
-};
-
 struct pvh_backend {
     u64 leaf_flags;                 /* of nested page tables */
     u8 hypercall[HYPERCALL_LENGTH]; /* the instruction: VMMCALL or VMCALL */
@@ -35,7 +28,7 @@ struct pvh_backend {
     void (*unload)(struct pvh_vcpu *pvh);
 
     /* Both need the vCPU to be loaded. */
-    void (*reset)(struct pvh_vcpu *pvh, struct segment code, struct segment data);
+    void (*reset)(struct pvh_vcpu *pvh); /* to its registers and first segments */
     struct exit (*run)(struct pvh_vcpu *pvh);
 };
 

@@ -6,6 +6,7 @@
 #include "kernel/pvh/acpi_tables.h"
 #include "kernel/pvh/backend.h"
 #include "kernel/pvh/context.h"
+#include "kernel/pvh/start.h"
 #include "mm/defences.h"
 #include "mm/map.h"
 
@@ -14,12 +15,11 @@
 
 #define USUAL_PLE_GAP 128 /* KVM's */
 
-#define SPARE_TABLES 8
+/* For what a guest places beyond its RAM: tables, the shared page, and then a grant table. */
+#define SPARE_PAGES        8
+#define CLIENT_SPARE_PAGES (14 + GRANT_FRAMES)
 
 #define START_INFO_VERSION 1 /* the first with a memory map */
-
-/* The memory map. What we reserve runs from the boot page to the console's. */
-enum { RAM_BELOW, RESERVED, RAM_ABOVE, RANGES };
 
 static const struct pvh_interface *const interfaces[] = {
     [INTERFACE_XEN] = &pvh_xen,
@@ -29,17 +29,22 @@ static const struct pvh_interface *const interfaces[] = {
 struct boot_page {
     struct pvh_start_info info;
     struct pvh_module ramdisk;
-    struct pvh_range ranges[RANGES];
+    struct pvh_range ranges[MOST_RANGES];
     char cmdline[CMDLINE_SIZE];
     u8 acpi[ACPI_TABLES_SIZE] ALIGNED(ACPI_TABLES_ALIGNMENT);
 };
+
+static u64 spare_pages(const struct guest_config *config)
+{
+    return config->io == IO_CLIENT ? CLIENT_SPARE_PAGES : SPARE_PAGES;
+}
 
 u64 pvh_table_pages(const struct guest_config *config)
 {
     u64 l1_tables =
         defences.small_nested_pages ? ROUND_UP(config->memory, CHUNK_SIZE) / CHUNK_SIZE : 0;
 
-    return l1_tables + config->memory / GIB;
+    return l1_tables + config->memory / GIB + spare_pages(config);
 }
 
 /* An entry that is present never changes, so nothing need ever be shot down. */
@@ -65,10 +70,38 @@ static pte_t *make_nested_tables(struct domain *domain)
     return root;
 }
 
-static void write_boot_page(const struct domain *domain, const struct pvh_interface *interface,
+/*
+ * Small kernels take all memory above themselves for one piece, as it is on Xen, and start with
+ * only the first GiB mapped. So the boot page and the rings go to the end of that, less one page.
+ */
+static void move_reserved_pages(const struct domain *domain, struct start_layout *layout)
+{
+    u64 distance = MIN(domain->pages, GIB / PAGE_SIZE) - 2 - layout->console;
+
+    layout->start_info += distance;
+    layout->store += distance;
+    layout->console += distance;
+}
+
+/* The rest of the last chunk is mapped too, so the guest must not take it for a hole. */
+static void make_memory_map(const struct domain *domain, struct pvh_machine *machine,
                             const struct start_layout *layout)
 {
-    u64 start = layout->start_info * PAGE_SIZE, end = (layout->console + 1) * PAGE_SIZE;
+    const u64 edges[MOST_RANGES + 1] = {0, layout->start_info, layout->console + 1, domain->pages,
+                                        ROUND_UP(domain->pages, CHUNK_FRAMES)};
+
+    for (unsigned i = 0; i < MOST_RANGES && edges[i] < edges[i + 1]; i++)
+        machine->ranges[machine->range_count++] = (struct e820_range){
+            .address = edges[i] * PAGE_SIZE,
+            .size = (edges[i + 1] - edges[i]) * PAGE_SIZE,
+            .type = i % 2 ? RANGE_RESERVED : RANGE_RAM,
+        };
+}
+
+static void write_boot_page(const struct domain *domain, const struct pvh_machine *machine,
+                            const struct start_layout *layout)
+{
+    u64 start = layout->start_info * PAGE_SIZE;
     struct boot_page *page = domain_memory(domain, start);
 
     page->info = (struct pvh_start_info){
@@ -79,20 +112,17 @@ static void write_boot_page(const struct domain *domain, const struct pvh_interf
         .cmdline = start + offsetof(struct boot_page, cmdline),
         .rsdp = start + offsetof(struct boot_page, acpi),
         .ranges = start + offsetof(struct boot_page, ranges),
-        .range_count = COUNT_OF(page->ranges),
+        .range_count = machine->range_count,
     };
     page->ramdisk.address = layout->ramdisk * PAGE_SIZE;
     page->ramdisk.size = domain->ramdisk.size;
-    page->ranges[RAM_BELOW] = (struct pvh_range){.address = 0, .size = start, .type = RANGE_RAM};
-    page->ranges[RESERVED] =
-        (struct pvh_range){.address = start, .size = end - start, .type = RANGE_RESERVED};
-    page->ranges[RAM_ABOVE] = (struct pvh_range){
-        .address = end,
-        .size = domain->pages * PAGE_SIZE - end,
-        .type = RANGE_RAM,
-    };
+    for (unsigned i = 0; i < machine->range_count; i++) {
+        struct e820_range range = machine->ranges[i];
+
+        page->ranges[i] = (struct pvh_range){range.address, range.size, .type = range.type};
+    }
     format(page->cmdline, sizeof(page->cmdline), "%s", domain->config->cmdline);
-    pvh_write_acpi(domain, interface, page->info.rsdp);
+    pvh_write_acpi(domain, machine->interface, page->info.rsdp);
 }
 
 /* Without a filter every PAUSE would exit, which costs far more than a yield can gain. */
@@ -105,13 +135,11 @@ static unsigned choose_ple_gap(const struct domain *domain, const struct options
     return options->ple_gap;
 }
 
-static void make_client(struct domain *domain, struct pvh_machine *machine, u64 store_page)
+static struct arena set_aside(struct domain *domain, u64 size)
 {
-    u64 start = (u8 *)arena_alloc(&domain->arena, SPARE_TABLES * PAGE_SIZE, PAGE_SIZE) - hw_memory;
+    u64 start = (u8 *)arena_alloc(&domain->arena, size, PAGE_SIZE) - hw_memory;
 
-    machine->spare_tables = (struct arena){.next = start, .end = start + SPARE_TABLES * PAGE_SIZE};
-    machine->store_page = store_page;
-    grants_init(domain, store_page);
+    return (struct arena){.next = start, .end = start + size};
 }
 
 void pvh_build(struct domain *domain, const struct options *options)
@@ -123,12 +151,17 @@ void pvh_build(struct domain *domain, const struct options *options)
 
     machine->interface = interfaces[domain->config->interface];
     load_images(domain, &plan);
-    write_boot_page(domain, machine->interface, &plan.layout);
+    move_reserved_pages(domain, &plan.layout);
+    load_console(domain, plan.layout.console);
+    make_memory_map(domain, machine, &plan.layout);
+    write_boot_page(domain, machine, &plan.layout);
     pvh_write_reset_vector(domain, &plan.kernel);
     machine->nested_root = make_nested_tables(domain);
     machine->console_page = plan.layout.console;
+    machine->store_page = plan.layout.store;
+    machine->spare = set_aside(domain, spare_pages(domain->config) * PAGE_SIZE);
     if (domain->io == IO_CLIENT)
-        make_client(domain, machine, plan.layout.store);
+        grants_init(domain, machine->store_page);
     machine->ple_gap = choose_ple_gap(domain, options);
     machine->ple_window = options->ple_window;
     for_each_vcpu (vcpu, domain)
@@ -141,6 +174,6 @@ void pvh_build(struct domain *domain, const struct options *options)
     struct pvh_vcpu *first = domain->vcpus[0].context;
     first->registers.rip = plan.kernel.entry;
     first->registers.rbx = plan.layout.start_info * PAGE_SIZE;
-    first->start = START_FLAT;
+    pvh_start_flat(first);
     first->vcpu->initialised = true;
 }

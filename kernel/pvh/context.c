@@ -1,46 +1,15 @@
 /* A PVH vCPU as a thread: its making, its switching, and the loop that runs it. */
 #include "kernel/pvh/context.h"
 #include "kernel/domain/runstate.h"
-#include "kernel/lib/x86_segment.h"
 #include "kernel/pvh/access.h"
 #include "kernel/pvh/backend.h"
 #include "kernel/pvh/build.h"
 #include "kernel/pvh/interface.h"
 #include "kernel/pvh/interrupt.h"
+#include "kernel/pvh/msr.h"
 #include "kernel/pvh/pvh.h"
+#include "kernel/pvh/start.h"
 #include "kernel/pvh/vapic.h"
-
-/* PVH leaves the selectors open. These would be the first two of a GDT. */
-#define BOOT_CS (1 * SEG_DESCRIPTOR_SIZE)
-#define BOOT_DS (2 * SEG_DESCRIPTOR_SIZE)
-
-#define REAL_MODE_SEGMENT_UNIT 16
-
-/* As PVH boots, or as after INIT and a start-up IPI (Intel SDM volume 3, section 10.1.1). */
-static void reset(struct pvh_vcpu *pvh, u32 start)
-{
-    struct segment code = {.selector = BOOT_CS, .attributes = SEG_CODE32, .limit = UINT32_MAX};
-    struct segment data = {.selector = BOOT_DS, .attributes = SEG_DATA32, .limit = UINT32_MAX};
-
-    if (start != START_FLAT) {
-        u64 base = (start - START_REAL) * PAGE_SIZE;
-
-        code = (struct segment){
-            .selector = base / REAL_MODE_SEGMENT_UNIT,
-            .attributes = SEG_CODE16,
-            .limit = UINT16_MAX,
-            .base = base,
-        };
-        data = (struct segment){.attributes = SEG_DATA16, .limit = UINT16_MAX};
-        pvh->registers = (struct registers){0};
-    }
-    pvh->registers.rflags = FLAG_FIXED;
-    pvh->cr0 = CR0_ET | (start == START_FLAT ? CR0_PE : 0);
-    pvh->efer = pvh->injection = 0;
-    pvh->in_shadow = false;
-    pvh_apic_reset(pvh);
-    pvh_backend->reset(pvh, code, data);
-}
 
 /*
  * No work is missed between the checks and the entry. Whoever gives the vCPU work then interrupts
@@ -53,7 +22,7 @@ static void run(struct thread *thread)
     for (;;) {
         vcpu_handle_requests(pvh->vcpu);
         if (READ_ONCE(pvh->start))
-            reset(pvh, __atomic_exchange_n(&pvh->start, 0, __ATOMIC_SEQ_CST));
+            pvh_reset(pvh, __atomic_exchange_n(&pvh->start, 0, __ATOMIC_SEQ_CST));
         pvh_offer_interrupt(pvh);
         pvh_handle(pvh, pvh_backend->run(pvh));
         hw_preempt_point();
@@ -95,6 +64,8 @@ void pvh_create(struct vcpu *vcpu, struct pvh_machine *machine, mfn_t root)
     pvh->machine = machine;
     pvh->control = arena_alloc(&vcpu->domain->arena, BACKEND_PAGES * PAGE_SIZE, PAGE_SIZE);
     pvh->dr6 = DR6_CLEAR;
+    pvh_msrs_init(pvh);
+    pvh_apic_reset(pvh);
     fpu_init(&pvh->fpu, &vcpu->domain->arena);
     mmu->cr3[MODE_KERNEL] = pte_make(root, 0);
 }
@@ -114,6 +85,7 @@ const struct guest_kind pvh_kind = {
     .features = BIT(FEATURE_TRANSLATED) | BIT(FEATURE_CALLBACK_VECTOR) | BIT(FEATURE_SAFE_CLOCK),
     .table_pages = pvh_table_pages,
     .build = pvh_build,
+    .initialise = pvh_initialise,
     .cpuid = pvh_cpuid,
     .copy_in = pvh_copy_in,
     .copy_out = pvh_copy_out,

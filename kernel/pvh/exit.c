@@ -5,64 +5,9 @@
 #include "kernel/pvh/exit.h"
 #include "kernel/pvh/interface.h"
 #include "kernel/pvh/interrupt.h"
-#include "kernel/pvh/vapic.h"
+#include "kernel/pvh/mmio.h"
+#include "kernel/pvh/msr.h"
 #include "kernel/pvh/wait.h"
-#include "kernel/speculation.h"
-
-#define EFER_WRITABLE (EFER_SCE | EFER_LME | EFER_NXE)
-
-/* An unknown MSR reads as 0, because kernels expect every MSR that their CPU's model has. */
-static u64 get_msr(const struct pvh_vcpu *pvh, u32 msr)
-{
-    switch (msr) {
-    case MSR_APIC_BASE:
-        return APIC_USUAL_BASE | APIC_BASE_X2APIC | (pvh->vcpu->id ? 0 : APIC_BASE_BOOT_CPU);
-    case MSR_ARCH_CAPABILITIES:
-        return guest_arch_capabilities();
-    case MSR_MISC_ENABLE:
-        return MISC_ENABLE_USUAL;
-    case MSR_TSC_DEADLINE:
-        return pvh->tsc_deadline;
-    case MSR_X2APIC ... MSR_X2APIC + APIC_REGISTERS - 1:
-        return READ_ONCE(pvh->apic[msr - MSR_X2APIC]);
-    case MSR_EFER:
-        return pvh->efer;
-    case MSR_TSC_AUX:
-        return pvh->fpu.tsc_aux;
-    default:
-        return 0;
-    }
-}
-
-/* LMA is the processor's to change, and LME may change only while paging is off. */
-static bool set_efer(struct pvh_vcpu *pvh, u64 value)
-{
-    if (value & ~(EFER_WRITABLE | EFER_LMA))
-        return false;
-    if ((pvh->cr0 & CR0_PG) && ((value ^ pvh->efer) & EFER_LME))
-        return false;
-    pvh->efer = (value & EFER_WRITABLE) | (pvh->efer & EFER_LMA);
-    return true;
-}
-
-static bool set_msr(struct pvh_vcpu *pvh, u32 msr, u64 value)
-{
-    switch (msr) {
-    case MSR_APIC_BASE:
-        return value == get_msr(pvh, msr);
-    case MSR_TSC_DEADLINE:
-        pvh_apic_set_deadline(pvh, value);
-        return true;
-    case MSR_X2APIC ... MSR_X2APIC + APIC_REGISTERS - 1:
-        return pvh_apic_write(pvh, msr - MSR_X2APIC, value);
-    case MSR_EFER:
-        return set_efer(pvh, value);
-    case MSR_TSC_AUX:
-        return fpu_set_tsc_aux(&pvh->fpu, value);
-    default:
-        return pvh->machine->interface->write_msr(pvh, msr, value);
-    }
-}
 
 static u64 get_edx_eax(const struct registers *r)
 {
@@ -97,10 +42,10 @@ static bool emulate(struct pvh_vcpu *pvh, struct exit exit)
         vcpu_cpuid(pvh->vcpu, r);
         return true;
     case CAUSE_READ_MSR:
-        set_edx_eax(r, get_msr(pvh, r->rcx));
+        set_edx_eax(r, pvh_read_msr(pvh, r->rcx));
         return true;
     case CAUSE_WRITE_MSR:
-        return set_msr(pvh, r->rcx, get_edx_eax(r));
+        return pvh_write_msr(pvh, r->rcx, get_edx_eax(r));
     case CAUSE_IN:
         emulate_in(pvh, exit.port, exit.size);
         return true;
@@ -138,6 +83,22 @@ static void step_over(struct pvh_vcpu *pvh, unsigned length)
     pvh->in_shadow = false;
 }
 
+static NOINLINE void nested_fault(struct pvh_vcpu *pvh, u64 address)
+{
+    unsigned length = pvh_has_mmio(address) ? pvh_emulate_mmio(pvh, address) : 0;
+
+    if (length) {
+        pvh->vcpu->thread.count.emulations++;
+        step_over(pvh, length);
+    } else if (pvh_has_mmio(address)) {
+        vcpu_crash(pvh->vcpu, "only a MOV or XCHG of 4 or 8 bytes can reach physical address %lx",
+                   address);
+    } else {
+        vcpu_crash(pvh->vcpu, "it has neither memory nor a device at physical address %lx",
+                   address);
+    }
+}
+
 void pvh_handle(struct pvh_vcpu *pvh, struct exit exit)
 {
     struct vcpu *self = pvh->vcpu;
@@ -151,8 +112,7 @@ void pvh_handle(struct pvh_vcpu *pvh, struct exit exit)
     } else if (exit.cause == CAUSE_EXCEPTION) {
         pvh_raise(pvh, exit.vector);
     } else if (exit.cause == CAUSE_NESTED_FAULT) {
-        vcpu_crash(self, "it has neither memory nor a device at physical address %lx",
-                   exit.address);
+        nested_fault(pvh, exit.address);
     } else if (exit.cause == CAUSE_INVALID_STATE) {
         vcpu_crash(self, "the processor refuses its state, with code %lx", exit.code);
     } else if (exit.cause == CAUSE_TRIPLE_FAULT) {

@@ -32,6 +32,7 @@ void pvh_cpuid(struct cpuid_query *query)
         answer->ecx |=
             (real.ecx & CPUID_1_ECX_PCID) | CPUID_1_ECX_X2APIC | CPUID_1_ECX_TSC_DEADLINE;
         answer->edx |= real.edx & (CPUID_1_EDX_PSE | CPUID_1_EDX_SEP | CPUID_1_EDX_PGE);
+        answer->edx |= CPUID_1_EDX_MTRR;
         if (!(pvh->cr4 & CR4_OSXSAVE))
             answer->ecx &= ~CPUID_1_ECX_OSXSAVE;
         break;

@@ -2,21 +2,25 @@
 #include "kernel/pvh/interrupt.h"
 #include "kernel/pvh/vapic.h"
 
-/* The callback bypasses the APIC. It is due for as long as an event is pending, and needs no EOI.
+/*
+ * The callback bypasses the APIC, and needs no EOI. A vCPU's own upcall vector obeys the APIC's
+ * priorities, and needs one. Either is due for as long as an event is pending.
  */
 u8 pvh_next_interrupt(struct pvh_vcpu *pvh)
 {
     u8 vector = pvh_apic_next(pvh);
 
-    if (!vector && READ_ONCE(pvh->vcpu->info->upcall_pending))
-        return READ_ONCE(pvh->machine->callback_vector);
-    return vector;
+    if (vector || !READ_ONCE(pvh->vcpu->info->upcall_pending))
+        return vector;
+    vector = READ_ONCE(pvh->upcall_vector);
+    return vector ? pvh_apic_admit(pvh, vector) : READ_ONCE(pvh->machine->callback_vector);
 }
 
 void pvh_offer_interrupt(struct pvh_vcpu *pvh)
 {
     /* An undelivered callback is withdrawn, so that the APIC can go first. It stays due anyway. */
-    if (pvh->injection == (INJECT_VALID | READ_ONCE(pvh->machine->callback_vector)))
+    if (pvh->injection == (INJECT_VALID | READ_ONCE(pvh->machine->callback_vector)) &&
+        !READ_ONCE(pvh->upcall_vector))
         pvh->injection = 0;
 
     bool can_take = (pvh->registers.rflags & FLAG_IF) && !pvh->in_shadow && !pvh->injection;

@@ -11,18 +11,16 @@
 #define CPUID_KVM_FEATURES (CPUID_XEN + 1)
 #define KVM_TIME_ENABLE    BIT(0)
 
-/* Lower numbers are KVM's. Of Xen's calls, PVH guests have none below this. */
-#define FIRST_XEN_HYPERCALL HC_MEMORY_OP
-
 struct wall_clock {
     u32 version, seconds, nanoseconds;
 };
 
+/* KVM's numbers end where Xen's for PVH begin. Of the one that both have, we keep one command. */
 static long hypercall(struct pvh_vcpu *pvh)
 {
     const struct registers *r = &pvh->registers;
 
-    if (r->rax >= FIRST_XEN_HYPERCALL)
+    if (r->rax > HC_MEMORY_OP || (r->rax == HC_MEMORY_OP && (u32)r->rdi == MEMORY_PLACE))
         return pvh_xen.hypercall(pvh);
     if (r->rax != KVM_HC_KICK_CPU)
         return -KVM_NOSYS;
@@ -36,11 +34,16 @@ static bool set_msr(struct pvh_vcpu *pvh, u32 msr, u64 value)
     const struct domain *domain = pvh->vcpu->domain;
     const struct wall_clock wall_clock = {.seconds = clock_epoch};
 
-    if (msr == MSR_KVM_WALL_CLOCK)
-        return pvh_write_physical(domain, value, &wall_clock, sizeof(wall_clock));
-    if (msr == MSR_KVM_TIME && (value & KVM_TIME_ENABLE))
-        return pvh_write_physical(domain, value & ~KVM_TIME_ENABLE, &clock_scale,
-                                  sizeof(clock_scale));
+    if (msr == MSR_KVM_WALL_CLOCK) {
+        if (!pvh_write_physical(domain, value, &wall_clock, sizeof(wall_clock)))
+            return false;
+        pvh->plain.kvm_wall_clock = value;
+    } else if (msr == MSR_KVM_TIME) {
+        if ((value & KVM_TIME_ENABLE) && !pvh_write_physical(domain, value & ~KVM_TIME_ENABLE,
+                                                             &clock_scale, sizeof(clock_scale)))
+            return false;
+        pvh->plain.kvm_time = value;
+    }
     return pvh_xen.write_msr(pvh, msr, value);
 }
 

@@ -103,7 +103,7 @@ static void unload(struct pvh_vcpu *pvh)
         fpu_adopt_xcr0(&pvh->fpu);
 }
 
-static void reset(struct pvh_vcpu *pvh, struct segment code, struct segment data)
+static void reset(struct pvh_vcpu *pvh)
 {
     const struct pvh_machine *machine = pvh->machine;
     struct vmcb *vmcb = memset(pvh->control, 0, sizeof(*vmcb));
@@ -123,12 +123,16 @@ static void reset(struct pvh_vcpu *pvh, struct segment code, struct segment data
     flush(vmcb);
     vmcb->n_cr3 = window_mfn(machine->nested_root) * PAGE_SIZE;
 
-    vmcb->cs = code;
-    vmcb->es = vmcb->ss = vmcb->ds = vmcb->fs = vmcb->gs = data;
+    vmcb->cs = pvh->first_segments[CONTEXT_CS];
+    vmcb->ds = vmcb->fs = vmcb->gs = pvh->first_segments[CONTEXT_DS];
+    vmcb->ss = pvh->first_segments[CONTEXT_SS];
+    vmcb->es = pvh->first_segments[CONTEXT_ES];
+    vmcb->tr = pvh->first_segments[CONTEXT_TR];
     vmcb->gdtr.limit = vmcb->idtr.limit = UINT16_MAX;
-    vmcb->tr = (struct segment){.attributes = SEG_P | SEG_TYPE_BUSY_TSS, .limit = UINT16_MAX};
+    vmcb->rsp = pvh->registers.rsp;
     vmcb->cr0 = pvh->cr0;
-    vmcb->cr4 = CR4_MCE;
+    vmcb->cr3 = pvh->cr3;
+    vmcb->cr4 = pvh->cr4 | CR4_MCE;
     vmcb->dr6 = DR6_CLEAR;
     vmcb->dr7 = DR7_CLEAR;
     vmcb->g_pat = PAT_ALL_WRITE_BACK;

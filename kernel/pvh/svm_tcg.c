@@ -61,7 +61,7 @@ bool svm_tcg_must_halt(const struct pvh_vcpu *pvh)
 {
     u8 next;
 
-    return pvh->in_shadow && !pvh->injection && pvh_in_kernel(pvh) &&
+    return pvh->in_shadow && !pvh->injection && pvh_in_kernel(pvh) && (pvh->efer & EFER_LMA) &&
            pvh_copy_in(&next, pvh->registers.rip, sizeof(next)) && next == OPCODE_HLT;
 }
 

@@ -1,6 +1,7 @@
 /*
- * A guest's local APIC (Intel SDM volume 3, chapter 11). It is always in x2APIC mode, so that no
- * store to memory has to be decoded, and its timer takes only deadlines. Its ID is the vCPU's.
+ * A guest's local APIC (Intel SDM volume 3, chapter 11). It starts in x2APIC mode, where no
+ * instruction has to be decoded, and its timer takes only deadlines. Its ID is the vCPU's.
+ * Registers are kept as that mode has them; the page of the older xAPIC mode is a view of those.
  *
  * An interrupt must never be lost, though other vCPUs send them without a lock. So a bit of the IRR
  * is set and cleared atomically, and a sender wakes its target only after it has set the bit.
@@ -12,14 +13,16 @@
 enum {
     APIC_ID = 0x02,
     APIC_VERSION = 0x03,
-    APIC_TPR = 0x08, /* task priority */
-    APIC_EOI = 0x0b, /* end of interrupt */
-    APIC_LDR = 0x0d, /* logical destination */
-    APIC_SVR = 0x0f, /* spurious interrupt vector */
-    APIC_ISR = 0x10, /* in service */
-    APIC_IRR = 0x20, /* interrupt request */
-    APIC_ESR = 0x28, /* error status; this and all after it may be written */
-    APIC_ICR = 0x30, /* interrupt command */
+    APIC_TPR = 0x08,      /* task priority */
+    APIC_EOI = 0x0b,      /* end of interrupt */
+    APIC_LDR = 0x0d,      /* logical destination */
+    APIC_DFR = 0x0e,      /* destination format, which is always "flat" */
+    APIC_SVR = 0x0f,      /* spurious interrupt vector */
+    APIC_ISR = 0x10,      /* in service */
+    APIC_IRR = 0x20,      /* interrupt request */
+    APIC_ESR = 0x28,      /* error status; this and all after it may be written */
+    APIC_ICR = 0x30,      /* interrupt command */
+    APIC_ICR_HIGH = 0x31, /* only in the page */
     APIC_LVT_TIMER = 0x32,
     APIC_SELF_IPI = 0x3f,
 };
@@ -60,6 +63,10 @@ enum {
     SHORTHAND_ALL_INCLUDING_SELF,
     SHORTHAND_ALL_EXCLUDING_SELF,
 };
+
+/* In the page, registers lie this far apart, and an ID is a register's top byte. */
+#define PAGE_STRIDE   16
+#define PAGE_ID_SHIFT 24
 
 #define LONGEST_TIMER BIT(32) /* ticks; a deadline may be too distant to count in nanoseconds */
 
@@ -105,6 +112,21 @@ void pvh_apic_reset(struct pvh_vcpu *pvh)
     pvh->tsc_deadline = 0;
 }
 
+/* It cannot be moved. Turning it off resets it. */
+bool pvh_apic_set_base(struct pvh_vcpu *pvh, u64 value)
+{
+    const u64 modes = APIC_BASE_ENABLE | APIC_BASE_X2APIC;
+
+    if (((value ^ pvh->apic_base) & ~modes) || (value & modes) == APIC_BASE_X2APIC)
+        return false;
+    if (!(value & APIC_BASE_ENABLE))
+        pvh_apic_reset(pvh);
+    if (value & APIC_BASE_X2APIC)
+        WRITE_ONCE(pvh->apic[APIC_LDR], logical_id(pvh->vcpu->id));
+    pvh->apic_base = value;
+    return true;
+}
+
 bool pvh_apic_enabled(const struct pvh_vcpu *pvh)
 {
     return pvh->apic[APIC_SVR] & SVR_APIC_ENABLE;
@@ -144,28 +166,33 @@ static void watch_deadline(struct pvh_vcpu *pvh)
     }
 }
 
-u8 pvh_apic_next(struct pvh_vcpu *pvh)
+u8 pvh_apic_admit(const struct pvh_vcpu *pvh, u8 vector)
 {
-    u64 *apic = pvh->apic;
+    u8 floor = MAX(highest(&pvh->apic[APIC_ISR]), (u8)pvh->apic[APIC_TPR]);
 
-    if (pvh->tsc_deadline)
-        watch_deadline(pvh);
-
-    u8 vector = highest(&apic[APIC_IRR]), busy = highest(&apic[APIC_ISR]);
-    u8 floor = MAX(busy, (u8)apic[APIC_TPR]);
     return pvh_apic_enabled(pvh) && PRIORITY_CLASS(vector) > PRIORITY_CLASS(floor) ? vector : 0;
 }
 
-/* A vector that was not requested is Xen's callback, which is never in service. */
+u8 pvh_apic_next(struct pvh_vcpu *pvh)
+{
+    if (pvh->tsc_deadline)
+        watch_deadline(pvh);
+
+    u8 vector = highest(&pvh->apic[APIC_IRR]);
+    return vector ? pvh_apic_admit(pvh, vector) : 0;
+}
+
+/* A vector that was not requested stands for Xen's events. Their callback is never in service. */
 void pvh_apic_accept(struct pvh_vcpu *pvh, u8 vector)
 {
-    if (take_vector(&pvh->apic[APIC_IRR], vector))
+    if (take_vector(&pvh->apic[APIC_IRR], vector) || vector == READ_ONCE(pvh->upcall_vector))
         set_vector(&pvh->apic[APIC_ISR], vector);
 }
 
 static bool is_addressed(const struct vcpu *self, const struct vcpu *vcpu, u64 command)
 {
-    u32 destination = ICR_DESTINATION(command), logical = logical_id(vcpu->id);
+    const struct pvh_vcpu *target = vcpu->context;
+    u32 destination = ICR_DESTINATION(command), logical = READ_ONCE(target->apic[APIC_LDR]);
     unsigned shorthand = ICR_SHORTHAND(command);
 
     if (shorthand != SHORTHAND_NONE)
@@ -224,4 +251,33 @@ bool pvh_apic_write(struct pvh_vcpu *pvh, unsigned number, u64 value)
             if (is_addressed(pvh->vcpu, vcpu, value))
                 deliver(pvh->vcpu, vcpu, value);
     return true;
+}
+
+u32 pvh_apic_load(const struct pvh_vcpu *pvh, unsigned offset)
+{
+    unsigned number = offset / PAGE_STRIDE;
+
+    if (offset % PAGE_STRIDE || number >= APIC_REGISTERS)
+        return 0;
+    if (number == APIC_DFR)
+        return UINT32_MAX;
+    return READ_ONCE(pvh->apic[number])
+           << (number == APIC_ID || number == APIC_LDR ? PAGE_ID_SHIFT : 0);
+}
+
+/* A flat logical ID is like one of cluster 0. In the page, a write that is refused does nothing. */
+void pvh_apic_store(struct pvh_vcpu *pvh, unsigned offset, u32 value)
+{
+    unsigned number = offset / PAGE_STRIDE;
+    u64 destination = (u8)(pvh->apic[APIC_ICR_HIGH] >> PAGE_ID_SHIFT);
+
+    if (offset % PAGE_STRIDE || number >= APIC_REGISTERS)
+        return;
+    if (number == APIC_LDR)
+        WRITE_ONCE(pvh->apic[APIC_LDR], value >> PAGE_ID_SHIFT);
+    else if (number == APIC_ICR)
+        pvh_apic_write(pvh, number,
+                       (destination == UINT8_MAX ? BROADCAST : destination) << 32 | value);
+    else
+        pvh_apic_write(pvh, number, value);
 }

@@ -187,6 +187,7 @@ static void set_controls(const struct pvh_vcpu *pvh)
 {
     const struct pvh_machine *machine = pvh->machine;
     u32 pin = PIN_WANTED, primary = PRIMARY_NEEDED, secondary = SECONDARY_NEEDED | SECONDARY_WANTED;
+    u32 entry = ENTRY_NEEDED | (pvh->efer & EFER_LMA ? ENTRY_IA32E_MODE_GUEST : 0);
 
     if (may_be_bochs())
         pin |= PIN_ACTIVATE_VMX_PREEMPTION_TIMER;
@@ -198,7 +199,7 @@ static void set_controls(const struct pvh_vcpu *pvh)
     vmwrite(PRIMARY_PROCESSOR_BASED_CONTROLS, adjusted(IA32_VMX_TRUE_PROCBASED_CTLS, primary));
     vmwrite(SECONDARY_PROCESSOR_BASED_CONTROLS, adjusted(IA32_VMX_PROCBASED_CTLS2, secondary));
     vmwrite(VM_EXIT_CONTROLS, adjusted(IA32_VMX_TRUE_EXIT_CTLS, EXIT_NEEDED));
-    vmwrite(VM_ENTRY_CONTROLS, adjusted(IA32_VMX_TRUE_ENTRY_CTLS, ENTRY_NEEDED));
+    vmwrite(VM_ENTRY_CONTROLS, adjusted(IA32_VMX_TRUE_ENTRY_CTLS, entry));
     vmwrite(EXCEPTION_BITMAP, EXCEPTIONS_THAT_EXIT);
     vmwrite(ADDRESS_OF_MSR_BITMAPS, pvh_msr_bitmap);
 
@@ -233,20 +234,26 @@ static void clear_fields(void)
                 vmwrite(VMCS_FIELD(width, type, index), 0);
 }
 
-static void reset(struct pvh_vcpu *pvh, struct segment code, struct segment data)
+static void reset(struct pvh_vcpu *pvh)
 {
     clear_fields();
     write_host_state(pvh);
     set_controls(pvh);
     for (enum vmcs_segment number = VMCS_ES; number <= VMCS_GS; number++)
-        set_segment(number, number == VMCS_CS ? code : data);
+        set_segment(number, pvh->first_segments[CONTEXT_DS]);
+    set_segment(VMCS_CS, pvh->first_segments[CONTEXT_CS]);
+    set_segment(VMCS_SS, pvh->first_segments[CONTEXT_SS]);
+    set_segment(VMCS_ES, pvh->first_segments[CONTEXT_ES]);
     vmwrite(GUEST_LDTR_ACCESS_RIGHTS, ACCESS_RIGHTS_UNUSABLE);
-    set_segment(VMCS_TR,
-                (struct segment){.attributes = SEG_P | SEG_TYPE_BUSY_TSS, .limit = UINT16_MAX});
+    set_segment(VMCS_TR, pvh->first_segments[CONTEXT_TR]);
     vmwrite(GUEST_GDTR_LIMIT, UINT16_MAX);
     vmwrite(GUEST_IDTR_LIMIT, UINT16_MAX);
     vmwrite(GUEST_CR0, pvh->cr0 | CR0_NE);
-    vmwrite(GUEST_CR4, CR4_VMXE | CR4_MCE);
+    vmwrite(CR0_READ_SHADOW, pvh->cr0);
+    vmwrite(GUEST_CR3, pvh->cr3);
+    vmwrite(GUEST_CR4, pvh->cr4 | CR4_VMXE | CR4_MCE);
+    vmwrite(CR4_READ_SHADOW, pvh->cr4);
+    vmwrite(GUEST_RSP, pvh->registers.rsp);
     vmwrite(GUEST_DR7, DR7_CLEAR);
     pvh->efer_in_vmcs = 0;
     flush(pvh);
@@ -284,8 +291,14 @@ static struct exit describe_event(struct pvh_vcpu *pvh, u64 event, u64 qualifica
     if (vector == TRAP_DEBUG) {
         write_dr6((read_dr6() & ~DR6_B0_TO_B3) | (qualification & DR6_CAUSES));
         vmwrite(GUEST_DR7, vmread(GUEST_DR7) & ~DR7_GD);
-        if ((event & INJECT_TYPE) == PRIVILEGED_SOFTWARE_EXCEPTION)
-            pvh->registers.rip += vmread(VM_EXIT_INSTRUCTION_LENGTH);
+    }
+
+    /* INT1 goes back in as what it is, so that a fault in its delivery names the instruction. */
+    if ((event & INJECT_TYPE) == PRIVILEGED_SOFTWARE_EXCEPTION) {
+        vmwrite(VM_ENTRY_INSTRUCTION_LENGTH, vmread(VM_EXIT_INSTRUCTION_LENGTH));
+        pvh_raise(pvh, TRAP_DEBUG);
+        pvh->injection = (pvh->injection & ~INJECT_TYPE) | PRIVILEGED_SOFTWARE_EXCEPTION;
+        return (struct exit){.cause = CAUSE_NONE};
     }
     return (struct exit){.cause = CAUSE_EXCEPTION, .vector = vector};
 }

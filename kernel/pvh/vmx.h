@@ -68,6 +68,7 @@
 
 /* VM-entry controls (section 25.8.1) */
 #define ENTRY_LOAD_DEBUG_CONTROLS BIT(2)
+#define ENTRY_IA32E_MODE_GUEST    BIT(9)
 #define ENTRY_LOAD_IA32_EFER      BIT(15)
 
 /* The MSR bitmaps (section 25.6.9): offsets in their page. High MSRs begin at 0xc0000000. */
@@ -165,6 +166,7 @@ enum vmcs_field {
     VM_EXIT_CONTROLS = 0x400c,
     VM_ENTRY_CONTROLS = 0x4012,
     VM_ENTRY_INTERRUPTION_INFORMATION = 0x4016,
+    VM_ENTRY_INSTRUCTION_LENGTH = 0x401a,
     SECONDARY_PROCESSOR_BASED_CONTROLS = 0x401e,
     PLE_GAP = 0x4020,
     PLE_WINDOW = 0x4022,

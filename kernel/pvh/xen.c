@@ -5,134 +5,132 @@
 #include "kernel/pvh/access.h"
 #include "kernel/pvh/backend.h"
 #include "kernel/pvh/interface.h"
+#include "kernel/pvh/memory.h"
 #include "kernel/pvh/opcodes.h"
 #include "kernel/pvh/wait.h"
-#include "mm/frame.h"
-#include "mm/map.h"
 
 #define HYPERCALL_STUB_SIZE 32
 
-#define NESTED_PAGES      BIT(48 - PAGE_SHIFT) /* that four levels of tables can map */
-#define TABLES_BELOW_ROOT 3
-
-/*
- * RAM stays mapped as it is, so the shared page is not mapped where the guest asks: we copy it
- * there, and use that page from then on. No other vCPU may have started, or it could be using the
- * old one.
- */
-static long place_shared_info(struct domain *domain, struct place_request request)
+/* No interrupt line leads anywhere, so of the three kinds of callback only a vector has effect. */
+static long set_parameter(struct pvh_machine *machine, struct parameter_request request)
 {
-    if (request.index || request.page >= domain->pages)
+    bool is_vector = request.value - CALLBACK_BY_VECTOR <= UINT8_MAX;
+
+    if (request.index != PARAMETER_CALLBACK)
         return -E_INVAL;
-    if (READ_ONCE(domain->live_vcpus) > 1)
-        return -E_BUSY;
-
-    struct shared_info *old = domain->shared_info;
-    struct shared_info *new = domain_memory(domain, request.page * PAGE_SIZE);
-    u32 users = 1; /* the domain's use, and then one for each vcpu_info in the page */
-
-    domain->shared_info = memmove(new, old, sizeof(*new));
-    for_each_vcpu (vcpu, domain) {
-        users += !vcpu->info_moved;
-        vcpu->info = vcpu->info_moved ? vcpu->info : &new->vcpus[vcpu->id];
-    }
-    hw_frames[window_mfn(old)].users -= users;
-    hw_frames[window_mfn(new)].users += users;
+    WRITE_ONCE(machine->callback, request.value);
+    WRITE_ONCE(machine->callback_vector, is_vector ? (u8)request.value : 0);
     return 0;
 }
 
-/* No TLB holds an entry that is not present, so filling one needs no flush. */
-static long map_into_hole(struct pvh_machine *machine, u64 page, mfn_t mfn)
-{
-    struct arena *spare = &machine->spare_tables;
-
-    if (spare->end - spare->next < TABLES_BELOW_ROOT * PAGE_SIZE)
-        return -E_NOSPC;
-
-    pte_t *entry = map_entry(machine->nested_root, spare, page * PAGE_SIZE, 1);
-    if (*entry && pte_mfn(*entry) != mfn)
-        return -E_BUSY;
-    WRITE_ONCE(*entry, pte_make(mfn, pvh_nested_flags()));
-    return 0;
-}
-
-/* Linux asks for a place where there is no RAM. In RAM, the frame moves as the shared page does. */
-static long place_grants(struct pvh_vcpu *pvh, struct place_request request)
-{
-    struct domain *domain = pvh->vcpu->domain;
-
-    if (domain->io != IO_CLIENT || request.index >= GRANT_FRAMES || request.page >= NESTED_PAGES)
-        return -E_INVAL;
-
-    struct grant_entry **frame = &domain->grant_frames[request.index];
-    if (request.page >= ROUND_UP(domain->pages, CHUNK_FRAMES))
-        return map_into_hole(pvh->machine, request.page, window_mfn(*frame));
-    if (request.page >= domain->pages)
-        return -E_INVAL;
-
-    void *place = memmove(domain_memory(domain, request.page * PAGE_SIZE), *frame, PAGE_SIZE);
-    __atomic_store_n(frame, place, __ATOMIC_RELEASE);
-    return 0;
-}
-
-static long place(struct pvh_vcpu *pvh, u64 argument)
-{
-    struct place_request request;
-
-    if (!COPY_IN(pvh->vcpu, request, argument))
-        return -E_FAULT;
-    domain_lock(pvh->vcpu);
-    long result = request.what == PLACE_SHARED_INFO ? place_shared_info(pvh->vcpu->domain, request)
-                  : request.what == PLACE_GRANTS    ? place_grants(pvh, request)
-                                                    : -E_INVAL;
-    domain_unlock(pvh->vcpu);
-    return result;
-}
-
-static long parameter_op(struct pvh_vcpu *pvh, u32 command, u64 argument)
+static long get_parameter(struct pvh_vcpu *pvh, struct parameter_request request, u64 argument)
 {
     bool is_client = pvh->vcpu->domain->io == IO_CLIENT;
+
+    if (request.index == PARAMETER_CALLBACK)
+        request.value = READ_ONCE(pvh->machine->callback);
+    else if (request.index == PARAMETER_CONSOLE_PAGE)
+        request.value = pvh->machine->console_page;
+    else if (request.index == PARAMETER_CONSOLE_PORT)
+        request.value = CONSOLE_PORT;
+    else if (request.index == PARAMETER_STORE_PAGE && is_client)
+        request.value = pvh->machine->store_page;
+    else if (request.index == PARAMETER_STORE_PORT && is_client)
+        request.value = STORE_PORT;
+    else
+        return -E_INVAL;
+    return COPY_OUT(pvh->vcpu, argument, request) ? 0 : -E_FAULT;
+}
+
+static long set_upcall_vector(struct vcpu *self, u64 argument)
+{
+    struct upcall_request request;
+
+    if (!COPY_IN(self, request, argument))
+        return -E_FAULT;
+    if (request.vector < LOWEST_UPCALL_VECTOR)
+        return -E_INVAL;
+
+    struct vcpu *vcpu = domain_vcpu(self->domain, request.vcpu);
+    if (!vcpu)
+        return -E_NOENT;
+    __atomic_store_n(&((struct pvh_vcpu *)vcpu->context)->upcall_vector, request.vector,
+                     __ATOMIC_SEQ_CST);
+    thread_wake(&vcpu->thread); /* an event may be pending already */
+    return 0;
+}
+
+static NOINLINE long hvm_op(struct pvh_vcpu *pvh, u32 command, u64 argument)
+{
     struct parameter_request request;
 
+    if (command == HVM_SET_UPCALL)
+        return set_upcall_vector(pvh->vcpu, argument);
     if (command != HVM_SET && command != HVM_GET)
         return -E_NOSYS;
     if (!COPY_IN(pvh->vcpu, request, argument))
         return -E_FAULT;
+    return command == HVM_SET ? set_parameter(pvh->machine, request)
+                              : get_parameter(pvh, request, argument);
+}
 
-    if (command == HVM_SET && request.index == PARAMETER_CALLBACK &&
-        request.value - CALLBACK_BY_VECTOR <= UINT8_MAX)
-        WRITE_ONCE(pvh->machine->callback_vector, request.value);
-    else if (command == HVM_GET && request.index == PARAMETER_CONSOLE_PAGE)
-        request.value = pvh->machine->console_page;
-    else if (command == HVM_GET && request.index == PARAMETER_CONSOLE_PORT)
-        request.value = CONSOLE_PORT;
-    else if (command == HVM_GET && request.index == PARAMETER_STORE_PAGE && is_client)
-        request.value = pvh->machine->store_page;
-    else if (command == HVM_GET && request.index == PARAMETER_STORE_PORT && is_client)
-        request.value = STORE_PORT;
-    else
-        return -E_INVAL;
-    return command == HVM_SET || COPY_OUT(pvh->vcpu, argument, request) ? 0 : -E_FAULT;
+/* The vCPU that goes down may have been the last that could kick the others. */
+static NOINLINE long take_down(struct vcpu *self, u64 id)
+{
+    long result = vcpu_hypercall(self, HC_VCPU_OP, VCPU_DOWN, id, 0);
+
+    domain_lock(self);
+    pvh_end_if_halted(self);
+    domain_unlock(self);
+    return result;
+}
+
+static inline long call(struct pvh_vcpu *pvh, u64 number, u64 a, u64 b, u64 c)
+{
+    if (number == HC_MEMORY_OP)
+        return pvh_memory_op(pvh, a, b, pvh->efer & EFER_LMA);
+    if (number == HC_HVM_OP)
+        return hvm_op(pvh, a, b);
+    if (number == HC_VCPU_OP && (u32)a == VCPU_DOWN)
+        return take_down(pvh->vcpu, b);
+    return vcpu_hypercall(pvh->vcpu, number, a, b, c);
+}
+
+static NOINLINE long multicall(struct pvh_vcpu *pvh, u64 list, u32 count)
+{
+    for (; count && vcpu_preempt_point(pvh->vcpu); count--, list += sizeof(struct multicall)) {
+        struct multicall item;
+
+        if (!COPY_IN(pvh->vcpu, item, list))
+            return -E_FAULT;
+        item.result = item.number == HC_MULTICALL ? -E_INVAL
+                                                  : call(pvh, item.number, item.arguments[0],
+                                                         item.arguments[1], item.arguments[2]);
+        if (!COPY_OUT(pvh->vcpu, list + offsetof(struct multicall, result), item.result))
+            return -E_FAULT;
+    }
+    return 0;
+}
+
+/* Boot loaders stay outside long mode. They get the calls whose structures we can read there. */
+static NOINLINE long call_from_32_bits(struct pvh_vcpu *pvh, u32 number, u32 a, u32 b, u32 c)
+{
+    bool is_known = number == HC_MEMORY_OP || number == HC_HVM_OP || number == HC_CONSOLE_IO ||
+                    number == HC_EVENT_CHANNEL_OP || (number == HC_SCHED_OP && a != SCHED_POLL) ||
+                    (number == HC_XEN_VERSION && a != VERSION_RESERVED_START);
+
+    return is_known ? call(pvh, number, a, b, c) : -E_NOSYS;
 }
 
 static long hypercall(struct pvh_vcpu *pvh)
 {
     const struct registers *r = &pvh->registers;
 
-    if (r->rax == HC_MEMORY_OP && (u32)r->rdi == MEMORY_PLACE)
-        return place(pvh, r->rsi);
-    if (r->rax == HC_HVM_OP)
-        return parameter_op(pvh, r->rdi, r->rsi);
-
-    long result = vcpu_hypercall(pvh->vcpu, r->rax, r->rdi, r->rsi, r->rdx);
-
-    /* The vCPU that went down may have been the last that could kick the others. */
-    if (r->rax == HC_VCPU_OP && (u32)r->rdi == VCPU_DOWN) {
-        domain_lock(pvh->vcpu);
-        pvh_end_if_halted(pvh->vcpu);
-        domain_unlock(pvh->vcpu);
-    }
-    return result;
+    if (unlikely(!(pvh->efer & EFER_LMA)))
+        return call_from_32_bits(pvh, r->rax, r->rbx, r->rcx, r->rdx);
+    if (unlikely(r->rax == HC_MULTICALL))
+        return multicall(pvh, r->rdi, r->rsi);
+    return call(pvh, r->rax, r->rdi, r->rsi, r->rdx);
 }
 
 /* A stub for each hypercall spares the guest from knowing which vendor's instruction to use. */

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import enum
+import mmap
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from .host import ROOT, printable
 from .status import Failure
 
 SHELVES = [ROOT / "guest", ROOT / "guest/lab", ROOT / "guest/test"]
+LIBRARY_NOTE = b"\x06\0\0\0Xen\0Thimble\0"  # as in guest/lib/pv/entry.asm
 
 
 class Kind(enum.Enum):
@@ -55,6 +57,14 @@ def defaults_of(name: str) -> Path:
 
 def is_built_in(name: str) -> bool:
     return name in bundled() or bool(linux.NAME.fullmatch(name))
+
+
+def has_library(elf: Path) -> bool:
+    """Whether a kernel was built with guest/lib/."""
+    if not elf.stat().st_size:
+        return False
+    with elf.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
+        return image.find(LIBRARY_NOTE, 0, bzimage.LARGEST_KERNEL) >= 0
 
 
 def choose(word: str) -> Choice:

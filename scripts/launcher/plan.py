@@ -57,11 +57,16 @@ def make(request: Request, cpus: int, scratch: Path) -> Plan:
     for_server = list(filter(server.is_addressed, request.sets))
     for_guests = replace(request, sets=[word for word in request.sets if word not in for_server])
     parsed, wired = _understand(for_guests, choices, cpus, ramdisks)
-    if for_server and not wired:  # Without devices, the name is free for a guest.
-        parsed, wired = _understand(request, choices, cpus, ramdisks)
+    if for_server and not wired and server.NAME in wired.by_guest:
+        parsed, wired = _understand(request, choices, cpus, ramdisks)  # The name is a guest's.
 
     kernels = images.gather_kernels(parsed.guests, request.assume_yes)
     releases = {path: linux.release_of(elf) for path, elf in kernels.items()}
+    wired = replace(wired, with_store=[
+        guest.name for guest in parsed.guests
+        if not releases[guest.kernel] and _expects_store(guest, kernels[guest.kernel])])
+    if for_server and not wired and server.NAME not in wired.by_guest:
+        _understand(request, choices, cpus, ramdisks)  # which says that there is no such guest
     parsed = replace(parsed, guests=[
         _completed(guest, kernels[guest.kernel], releases[guest.kernel], ramdisks, wired)
         for guest in parsed.guests])
@@ -86,6 +91,11 @@ def _understand(request: Request, choices: list[Choice], cpus: int,
             raise item.refusal("only the guest `linux` runs a command")
     return parsed, wiring.make(parsed.guests, request.net, request.forwards,
                                request.linux.mounts(), [guest.name for guest in ours])
+
+
+def _expects_store(guest: Guest, elf: Path) -> bool:
+    """Xen gives every guest one. Only Linux and the library's guests are known to do without."""
+    return guest.others["interface"] == "xen" and not guests.has_library(elf)
 
 
 def _arguments(request: Request, choices: list[Choice], cpus: int, ramdisks: Ramdisks) -> list[str]:

@@ -88,7 +88,7 @@ class EndingTest(PvhTest):
         endings = {"acpi-off": "powered off", "halt": "powered off", "poweroff": "powered off",
                    "reset": ".*reboot", "triple": "crashed .*: a triple fault",
                    "outside": "crashed .* at physical address c00000",
-                   "outside address=4276092928": "crashed .* at physical address fee00000"}
+                   "outside address=4276092928": "crashed .*only a MOV .* address fee00000"}
         ways = [f"--set=crash-{number}.extra=how={how}" for number, how in enumerate(endings, 1)]
         result = self.boot(f"crash:{len(endings)}", *ways, *ONE_CPU, "-s", "type=pvh",
                            "-s", "memory=11", "-s", "vcpus=2", status=1)

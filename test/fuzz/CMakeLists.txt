@@ -14,7 +14,7 @@ endfunction()
 
 fuzzer(acpi boot/acpi.c)
 fuzzer(config kernel/config/*.c kernel/lib/format.c scripts/host/config/show.c)
-fuzzer(decode kernel/pv/decode.c)
+fuzzer(decode kernel/domain/decode.c)
 fuzzer(device-path boot/device_path.c)
 fuzzer(elf kernel/config/elf.c kernel/config/plan.c kernel/lib/format.c)
 fuzzer(memory-map boot/memory_map.c)

@@ -2,14 +2,15 @@
  * Any bytes decode from their own length alone; and an instruction that is put
  * together by the manual's rules (Intel SDM volume 2, chapter 2) comes apart again.
  */
-#include "kernel/pv/decode.h"
+#include "kernel/domain/decode.h"
 #include "test/fuzz/fuzz.h"
 
 #include <stdlib.h>
 
 #define LONGEST 15
 
-/* In the notation of the manual's opcode map: E is a ModRM operand, R a register in its place. */
+/* In the notation of the manual's opcode map: E is a ModRM operand, R a register in its place,
+ * and O an address. */
 static const struct row {
     unsigned opcode;
     const char *operands;
@@ -21,13 +22,15 @@ static const struct row {
     {0xef, ""},      {0xfa, ""},       {0xfb, ""},   {0x101, "Ev"},   {0x106, ""},
     {0x109, ""},     {0x120, "R"},     {0x121, "R"}, {0x122, "R"},    {0x123, "R"},
     {0x130, ""},     {0x131, ""},      {0x132, ""},  {0x1ab, "Ev"},   {0x1b1, "Ev"},
-    {0x1b3, "Ev"},   {0x1ba, "Ev,Ib"},
+    {0x1b3, "Ev"},   {0x1ba, "Ev,Ib"}, {0x8b, "Ev"}, {0xa1, "Ov"},    {0xa3, "Ov"},
+    {0x134, ""},
 };
 
 struct code {
     u8 bytes[32];
     struct instruction meant;
     u8 rex;
+    bool short_address;
 };
 
 static bool same(const struct instruction *a, const struct instruction *b)
@@ -73,8 +76,11 @@ static void put_prefixes(struct code *code, struct input *input)
         u8 choice = take(input, 1);
 
         code->rex = choice & 0x80 ? 0x40 | choice % 16 : 0;
-        if (put(code, code->rex ? code->rex : legacy[choice % COUNT_OF(legacy)], 1) == 0x66)
+
+        u8 prefix = put(code, code->rex ? code->rex : legacy[choice % COUNT_OF(legacy)], 1);
+        if (prefix == 0x66)
             code->meant.size = 2;
+        code->short_address |= prefix == 0x67;
     }
     code->meant.rex = code->rex;
     if (code->rex & 8)
@@ -109,6 +115,10 @@ static void check_encoded(struct input *input)
     put(&code, row->opcode, 1);
     if (strpbrk(row->operands, "ER"))
         put_modrm(&code, input, row->operands[0] == 'E');
+    if (strchr(row->operands, 'O')) {
+        code.meant.memory = true;
+        put(&code, take(input, 8), code.short_address ? 4 : 8);
+    }
     if (strstr(row->operands, "Ib"))
         code.meant.immediate = put(&code, (u64)(int8_t)take(input, 1), 1);
     else if (strstr(row->operands, "Iz"))

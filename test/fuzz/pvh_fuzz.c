@@ -38,7 +38,8 @@ static u64 walk(const struct paging *paging, u64 address, bool write)
         if (table >= GUEST_SIZE)
             return NOWHERE;
         memcpy(&entry, ram + table + index * paging->entry_size, paging->entry_size);
-        if (!(entry & PTE_PRESENT) || (write && !(entry & PTE_WRITE)))
+        bool has_rights = paging != &paging_pae || shift != paging->top_shift;
+        if (!(entry & PTE_PRESENT) || (write && has_rights && !(entry & PTE_WRITE)))
             return NOWHERE;
         table = entry & PTE_ADDRESS;
         if (shift == PAGE_SHIFT || ((entry & PTE_LARGE) && may_be_large(paging, shift)))
@@ -106,7 +107,7 @@ static void copy_in(struct input *input)
 {
     u64 address = take_address(input), size = 1 + take(input, 1) % 32;
     u8 bytes[32];
-    bool copied = pvh_copy_in(bytes, address, size), mapped = pvh->efer & EFER_LMA;
+    bool copied = pvh_copy_in(bytes, address, size), mapped = true;
 
     for (u64 i = 0; mapped && i < size; i++) {
         u64 physical = translate(address + i, false);
@@ -121,7 +122,7 @@ static void copy_in(struct input *input)
 static void copy_out(struct input *input)
 {
     u64 address = take_address(input), physical = translate(address, true);
-    bool mapped = (pvh->efer & EFER_LMA) && physical < GUEST_SIZE;
+    bool mapped = physical < GUEST_SIZE;
     u8 byte = take(input, 1);
 
     ASSERT(pvh_copy_out(address, &byte, 1) == mapped);
@@ -177,6 +178,16 @@ static void any_exit(struct input *input)
     check_exit(exit);
 }
 
+/* The instruction is whatever lies at rip. */
+static void touch_device(struct input *input)
+{
+    u64 address = APIC_USUAL_ADDRESS - PAGE_SIZE + take(input, 2) % (3 * PAGE_SIZE);
+    u64 rip = pvh->registers.rip = take_address(input);
+
+    ASSERT(guest_exit((struct exit){.cause = CAUSE_NESTED_FAULT, .address = address}));
+    ASSERT(pvh->vcpu->domain->ending != ENDING_NONE || pvh->registers.rip - rip - 1 < 15);
+}
+
 static void access_msr(struct input *input)
 {
     static const u32 near[] = {
@@ -203,8 +214,8 @@ static void enter(struct input *input)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     static void (*const steps[])(struct input * input) = {
-        write_entry, set_mode,    set_register, fetch,      copy_in,
-        copy_out,    move_to_cr4, any_exit,     access_msr, enter,
+        write_entry, set_mode, set_register, fetch, copy_in,      copy_out,
+        move_to_cr4, any_exit, access_msr,   enter, touch_device,
     };
     struct input input = {data, size};
 

@@ -12,7 +12,8 @@ from harness import Session, command
 from launcher import initramfs, linux
 from launcher.host import MIB
 
-GRUB = "/usr/lib/grub-xen/grub-x86_64-xen.bin"
+GRUBS = {"pv": "/usr/lib/grub-xen/grub-x86_64-xen.bin",
+         "pvh": "/usr/lib/grub-xen/grub-i386-xen_pvh.bin"}
 MENU = "linux (xen/xvda)/kernel console=hvc0 quiet\ninitrd (xen/xvda)/ramdisk\nboot\n"
 WRITE = "echo kept | dd of=/dev/xvda conv=fsync; echo written; sleep 1000"
 
@@ -45,15 +46,23 @@ class KernelTest(DeviceTest):
             self.assertGreater(job["read"]["io_bytes"], 32 * MIB)
 
     def test_grub_boots_linux_from_a_disk(self):
-        root, disk = self.folder / "root", self.disk()
+        self.boot_by_grub("pv", "linux", 384)
+
+    def test_grub_for_pvh_boots_linux_from_a_disk(self):
+        """With 384 MiB, GRUB and Linux pick the same addresses for their grant tables."""
+        self.boot_by_grub("pvh", "linux", 384, "-s", "vcpus=2")
+        self.boot_by_grub("pvh", "linux-6.12", 385)
+
+    def boot_by_grub(self, kind, kernel, memory, *more):
+        root, disk = self.folder / kernel, self.disk(f"{kernel}.img")
         (root / "boot/grub").mkdir(parents=True)
         (root / "boot/grub/grub.cfg").write_text(MENU)
-        shutil.copyfile(linux.kernel("linux"), root / "kernel")
+        shutil.copyfile(linux.kernel(kernel), root / "kernel")
         (root / "ramdisk").write_bytes(
             initramfs.make(linux.busybox(), initramfs.Contents("echo booted $((6 * 7))")))
         sbin("mkfs.ext4", "-q", "-d", root, disk)
-        result = self.boot(from_debian("grub-xen-host", GRUB), "-s", "memory=384",
-                           "-s", f"disk=target={disk}")
+        result = self.boot(from_debian("grub-xen-host", GRUBS[kind]), "-s", f"type={kind}",
+                           "-s", f"memory={memory}", "-s", f"disk=target={disk}", *more)
         self.assertIn("booted 42\n", result.out)
 
     def test_two_guests_with_a_disk_and_a_network_need_under_32_mib(self):

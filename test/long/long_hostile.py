@@ -14,10 +14,10 @@ PIECE = 1_000_000
 REACHED = {
     "hypercalls": ["kernel/pv/hypercall.c", "kernel/pv/memory.c", "kernel/pv/segments.c",
                    "kernel/pv/handlers.c", "kernel/pv/context.c", "kernel/pv/state.c",
-                   "kernel/domain/hypercall.c", "kernel/fpu.c",
+                   "kernel/domain/hypercall.c", "kernel/domain/queries.c", "kernel/fpu.c",
                    "kernel/domain/vcpu*.c", "kernel/domain/event.c", "kernel/domain/runstate.c"],
     "traps and emulation": ["kernel/pv/access.*", "kernel/pv/bounce.c", "kernel/domain/cpuid.c",
-                            "kernel/pv/decode.c", "kernel/pv/dispatch.c", "kernel/pv/emulate.c",
+                            "kernel/domain/decode.c", "kernel/pv/dispatch.c", "kernel/pv/emulate.c",
                             "kernel/pv/msr.c", "kernel/pv/table_write.c"],
     "mm/": ["mm/*"],
 }
@@ -99,8 +99,9 @@ class PvhTest(LongSiege):
         self.assertGreater(min(operations.values()), 20000)
 
     def test_lines_reached(self):
-        files = ["access", "context", "cr4", "exit", "interface", "interrupt", "kvm", "ports",
-                 "serial", "svm", "svm_tcg", "vapic", "wait", "xen"]
+        files = ["access", "context", "cr4", "exit", "interface", "interrupt", "kvm", "memory",
+                 "mmio", "msr", "ports", "serial", "start", "svm", "svm_tcg", "vapic", "wait",
+                 "xen"]
         self.assert_reaches(
             {"PVH": [f"kernel/pvh/{name}.c" for name in files]},
             self.reached("-o", "ple_gap=128", "--tlb-model", lives=8, kinds=PVH)

@@ -8,8 +8,8 @@ from launcher import guests
 
 MODES = ["on", "off", "classic", "naive"]
 SELF_TESTS = [name for name in guests.bundled() if name.startswith("test-") and name != "test-pvh"]
-PVH_SELF_TESTS = ["test-pvh", "test-events", "test-locks", "test-smp", "test-state", "test-time",
-                  "test-user"]
+PVH_SELF_TESTS = ["test-pvh", "test-events", "test-locks", "test-queries", "test-smp",
+                  "test-state", "test-time", "test-user"]
 INTERFACES = ["xen", "kvm"]
 MEMORY_TESTS = ["test-counts", "test-short-paths", "test-tlb", "test-user"]
 TCG, BOCHS = ["--engine", "tcg"], ["--engine", "bochs"]

@@ -102,9 +102,13 @@ static void bring_up(unsigned id)
     MUST(hypercall(HC_VCPU_OP, VCPU_UP, id));
 }
 
-/* Xen starts each vCPU with one of 100 Hz. */
-static void stop_tick(void)
+/*
+ * A vCPU starts with a tick of 100 Hz, and without these features; the hypervisor ignores one that
+ * the CPU lacks. Linux turns them on too, so a switch between the two need not write CR4.
+ */
+static void prepare_vcpu(void)
 {
+    write_cr4(read_cr4() | CR4_FSGSBASE | CR4_OSXSAVE);
     MUST(hypercall(HC_VCPU_OP, VCPU_STOP_PERIODIC, this_vcpu()->id));
 }
 
@@ -126,5 +130,5 @@ const struct cpu_kind pv_cpu = {
     .trap_set_flags = set_flags,
     .enter_user = enter_user,
     .bring_up = bring_up,
-    .vcpu_init = stop_tick,
+    .vcpu_init = prepare_vcpu,
 };

@@ -11,6 +11,7 @@ section .note.Xen note alloc align=4
     note 3, dq memory_start
     note 4, dq 0                ; offset of physical addresses
     note 5, db "xen-3.0", 0     ; Xen boots nothing without this version and loader
+    note 6, db "Thimble", 0     ; its name, by which the launcher knows that it needs no store
     note 8, db "generic", 0
 
 section .bss

@@ -1,21 +1,50 @@
 /* Choosing hypercalls and making them; and those too small for a file. */
 #include "guest/test/hostile/hostile.h"
 
+static struct multicall ask_version(void)
+{
+    u64 command = below(VERSION_COMMAND_LINE + 3);
+
+    return CALL(HC_XEN_VERSION, command,
+                one_in(8) ? ONE_OF(0, hypervisor_address()) : (u64)keep(KIB));
+}
+
+static struct multicall ask_memory(void)
+{
+    struct e820_range ranges[4] = {0};
+    struct map_request map = {one_in(4) ? odd_number() : below(4), OFFER(ranges)};
+    struct m2p_place m2p = {0};
+    u16 domain = one_in(4) ? below(8) : DOMID_SELF;
+
+    switch (below(4)) {
+    case 0:
+        return CALL(HC_MEMORY_OP, MEMORY_MAP, OFFER(map));
+    case 1:
+        return CALL(HC_MEMORY_OP, ONE_OF(MEMORY_M2P, MEMORY_LAST_FRAME), OFFER(m2p));
+    default:
+        return CALL(HC_MEMORY_OP, ONE_OF(MEMORY_CURRENT, MEMORY_MAXIMUM, MEMORY_LAST_PAGE),
+                    OFFER(domain));
+    }
+}
+
 struct multicall ask_something(void)
 {
     struct feature_request request = {one_in(4) ? odd_number() : 0, 0};
     struct counters counters = {0};
-    char text[16] = {0};
+    u32 level = one_in(8) ? odd_number() : below(4);
 
-    switch (below(7)) {
+    switch (below(9)) {
     case 0:
-        return CALL(HC_XEN_VERSION, nearly(ONE_OF(VERSION_NUMBER, VERSION_EXTRA)), OFFER(text));
+        return ask_version();
+    case 6:
+    case 7:
+        return ask_memory();
     case 1:
         return CALL(HC_XEN_VERSION, VERSION_FEATURES, OFFER(request));
     case 2:
         return CALL(HC_VM_ASSIST, nearly(below(2)), below(8));
     case 3:
-        return CALL(HC_PHYSDEV_OP, nearly(PHYSDEV_SET_IOPL), nowhere());
+        return CALL(HC_PHYSDEV_OP, nearly(PHYSDEV_SET_IOPL), OFFER(level));
     case 4:
         return CALL(HC_COUNTERS, OFFER(counters), odd_number());
     case 5:
@@ -28,7 +57,7 @@ struct multicall ask_something(void)
 /* Any number, so that a new hypercall is tried before this guest has learnt its arguments. */
 struct multicall any_number(void)
 {
-    u64 number = one_in(8) ? odd_number() | 64 : ONE_OF(6, 7, 11, 12, 16, 20, 34 + below(94));
+    u64 number = one_in(8) ? odd_number() | 64 : ONE_OF(7, 11, 12, 16, 20, 34 + below(94));
 
     return CALL(number, below(16), hypervisor_address(), odd_number(), odd_number());
 }

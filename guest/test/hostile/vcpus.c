@@ -44,8 +44,9 @@ struct multicall vcpu_call(void)
     u64 id = one_in(2) ? this_vcpu()->id : some_vcpu();
     u64 bad = is_pvh() ? hypervisor_address() : nowhere(); /* PVH maps low addresses as it starts */
     u64 area = ONE_OF(0, (u64)&published, (u64)&published, bad, playground());
+    u64 period = one_in(4) ? odd_number() : below(8 * SHORTEST_PERIOD);
 
-    switch (below(7)) {
+    switch (below(8)) {
     case 0:
         return CALL(HC_VCPU_OP, (u32)id != KEEPER && one_in(16) ? VCPU_DOWN : VCPU_UP, id);
     case 1:
@@ -56,6 +57,8 @@ struct multicall vcpu_call(void)
         return CALL(HC_VCPU_OP, VCPU_SET_SINGLESHOT, id, OFFER(timer));
     case 4:
         return move_info_badly(id);
+    case 5:
+        return CALL(HC_VCPU_OP, VCPU_SET_PERIODIC, id, OFFER(period));
     default:
         return CALL(HC_VCPU_OP,
                     nearly(ONE_OF(VCPU_UP, VCPU_IS_UP, VCPU_STOP_PERIODIC, VCPU_STOP_SINGLESHOT)),
@@ -82,6 +85,8 @@ struct multicall schedule(void)
         return CALL(HC_SCHED_OP, nearly(one_in(4) ? SCHED_BLOCK : SCHED_YIELD));
     case 1:
         return CALL(HC_SCHED_OP, SCHED_SHUTDOWN, one_in(2) ? NON_CANONICAL : (u64)no_reason);
+    case 2:
+        return CALL(HC_OLD_SCHED_OP, ONE_OF(SCHED_YIELD, SCHED_SHUTDOWN, SCHED_POLL), *no_reason);
     default:
         return poll();
     }
@@ -97,7 +102,10 @@ struct multicall event_call(void)
     struct bind_virq_request virq = {below(VIRQ_COUNT + 1), some_vcpu(), 0};
     struct bind_ipi_request ipi = {some_vcpu(), 0};
     u32 port = some_port();
+    struct status_request status = {.domain = one_in(8) ? below(8) : DOMID_SELF, .port = port};
 
+    if (one_in(8))
+        return CALL(HC_EVENT_CHANNEL_OP, EVENT_STATUS, OFFER(status));
     if (one_in(8))
         event_mask(port % BUSY_PORTS);
     if (one_in(8))

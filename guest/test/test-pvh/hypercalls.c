@@ -15,19 +15,10 @@ static void test_features(void)
 
 static void test_missing_calls(void)
 {
-    static const u64 numbers[] = {HC_SET_TRAP_TABLE,
-                                  HC_MMU_UPDATE,
-                                  HC_SET_GDT,
-                                  HC_STACK_SWITCH,
-                                  HC_SET_DEBUGREG,
-                                  HC_MULTICALL,
-                                  HC_UPDATE_VA_MAPPING,
-                                  HC_IRET,
-                                  HC_MMUEXT_OP,
-                                  HC_CALLBACK_OP,
-                                  HC_FLUSH_RANGE,
-                                  BIT(32) | HC_XEN_VERSION,
-                                  ~0UL};
+    static const u64 numbers[] = {
+        HC_SET_TRAP_TABLE,        HC_MMU_UPDATE, HC_SET_GDT,   HC_STACK_SWITCH, HC_SET_DEBUGREG,
+        HC_UPDATE_VA_MAPPING,     HC_IRET,       HC_MMUEXT_OP, HC_CALLBACK_OP,  HC_FLUSH_RANGE,
+        BIT(32) | HC_XEN_VERSION, ~0UL};
     static struct vcpu_context context;
 
     for (unsigned i = 0; i < COUNT_OF(numbers); i++) {
@@ -160,8 +151,7 @@ static void test_bad_requests(void)
     struct parameter_request parameter = {DOMID_SELF, 1000, 0};
 
     CHECK_REFUSED(hypercall(HC_MEMORY_OP, MEMORY_PLACE, &place));
-    place.page = ROUND_UP(start_info->page_count, TABLE_ENTRIES);
-    CHECK_REFUSED(hypercall(HC_MEMORY_OP, MEMORY_PLACE, &place));
+    CHECK_EQ(hypercall(HC_MEMORY_OP, 100), on_kvm() ? -KVM_NOSYS : -E_NOSYS);
     CHECK_REFUSED(hypercall(HC_HVM_OP, HVM_GET, &parameter));
     CHECK_REFUSED(hypercall(HC_HVM_OP, HVM_SET, &parameter));
 }

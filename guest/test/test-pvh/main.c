@@ -9,11 +9,13 @@ int guest_main(void)
     require_pvh();
     test_start_of_day();
     test_hypercalls();
+    test_what_others_use();
     test_processor();
     test_apic();
     test_starting_and_stopping();
     if (on_kvm())
         test_kvm();
     test_pause_loops();
+    test_upcall_vector();
     return 0;
 }

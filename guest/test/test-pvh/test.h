@@ -22,6 +22,8 @@ static inline i64 try_write_msr(u32 msr, u64 value)
 
 void test_start_of_day(void);
 void test_hypercalls(void);
+void test_what_others_use(void);
+void test_upcall_vector(void);
 void test_processor(void);
 void test_apic(void);
 void test_starting_and_stopping(void);

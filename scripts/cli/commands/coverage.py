@@ -24,13 +24,13 @@ PARTS = {
                              ("config", "guest", "names", "options", "report", "scan", "value")],
     "ELF loader": ["kernel/config/elf.c", "kernel/config/plan.c"],
     "firmware tables": ["boot/acpi.c", "boot/device_path.c", "boot/memory_map.c"],
-    "instruction decoder": ["kernel/pv/decode.c"],
+    "instruction decoder": ["kernel/domain/decode.c"],
     "I/O domain": [f"guest/io/{name}.c" for name in
                    ("client", "copy", "disk", "job", "offload", "packet", "ring", "server", "share",
                     "store", "store_wire", "switch", "uplink", "vif", "virtio")],
     "PVH exits": [f"kernel/pvh/{name}.c" for name in
-                  ("access", "cr4", "exit", "interface", "interrupt", "kvm", "ports", "serial",
-                   "vapic", "wait", "xen")],
+                  ("access", "cr4", "exit", "interface", "interrupt", "kvm", "memory", "mmio",
+                   "msr", "ports", "serial", "start", "vapic", "wait", "xen")],
 }
 
 

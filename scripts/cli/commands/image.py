@@ -41,7 +41,7 @@ def main(given: Namespace) -> int:
     packages.require(packages.FOR_IMAGE, given.yes)
     with tempfile.TemporaryDirectory(prefix="thimble-") as scratch:
         planned = plan.make(arguments.request(given), MOST_CPUS, Path(scratch))
-        if planned.wiring:
+        if planned.wiring.has_devices():
             raise Failure("an image can have no disk, vif or p9, nor --net, --forward, --share or "
                           "--host-programs, since only `run` provides devices; leave them out")
         _spare(target, [*planned.images, *given.guests])

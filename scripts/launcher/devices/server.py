@@ -34,7 +34,7 @@ def is_addressed(assignment: str) -> bool:
 
 def add(parsed: Settings, wiring: Wiring, sets: Sequence[str], cpus: int,
         scratch: Path) -> Settings:
-    """With the I/O domain as the last guest, and the others that have devices as its clients."""
+    """With the I/O domain as the last guest, and those that have a store as its clients."""
     if NAME in wiring.by_guest:
         raise Failure(f'a guest is named "{NAME}", as the I/O domain is; rename it')
     if len(parsed.guests) >= MOST_DOMAINS:
@@ -52,7 +52,7 @@ def add(parsed: Settings, wiring: Wiring, sets: Sequence[str], cpus: int,
         *(word for assignment in sets for word in ("--set", assignment))]).guests
     if server.name != NAME or any(server.items.values()):
         raise Failure("the I/O domain keeps its name, and has no devices or command of its own")
-    guests = [_as(guest, "client") if wiring.by_guest[guest.name] else guest
+    guests = [_as(guest, "client") if wiring.is_client(guest.name) else guest
               for guest in parsed.guests]
     return replace(parsed, guests=[*guests, _as(server, "server")])
 
@@ -67,7 +67,7 @@ def _records(guests: Sequence[Guest], wiring: Wiring) -> Iterator[bytes]:
     bridges: dict[str, int] = {}
     for domain, guest in enumerate(guests, 1):
         devices = wiring.by_guest[guest.name]
-        if devices:
+        if wiring.is_client(guest.name):
             yield _record(Kind.GUEST, domain, int(str(guest.others["vcpus"])), guest.name)
         for disk in devices.disks:
             yield _record(Kind.DISK, domain, disk.number, disk.name, next(device), disk.read_only)

@@ -41,8 +41,16 @@ class Devices:
 class Wiring:
     by_guest: Mapping[str, Devices] = field(default_factory=dict)  # of every guest, in order
     uplinks: Sequence[Uplink] = ()
+    with_store: Collection[str] = ()  # guests that get a store even if they have no device
 
     def __bool__(self) -> bool:
+        """Whether there is an I/O domain."""
+        return any(map(self.is_client, self.by_guest))
+
+    def is_client(self, name: str) -> bool:
+        return bool(self.by_guest[name]) or name in self.with_store
+
+    def has_devices(self) -> bool:
         return any(self.by_guest.values())
 
     def disks(self) -> list[Disk]:

@@ -120,11 +120,35 @@ START_TEST(an_event_is_sent_only_if_asked_for)
     ck_assert_uint_eq(guests[1].events[LINK_DISK], 1);
 }
 
+/* As GRUB for PVH writes them: 108 bytes each, with the id at 4. */
+START_TEST(a_32_bit_front_end_has_its_own_layout)
+{
+    struct ring_page *ring = memset(ring_of(1, PAGE_DISK), 0, PAGE_SIZE);
+
+    guest_put(1, DISK_FOLDER, "state", BUS_STARTING);
+    guest_ask(1, STORE_WRITE, DISK_FOLDER "/protocol", "x86_32-abi");
+    guest_put(1, DISK_FOLDER, "state", BUS_READY);
+    for (u32 i = 0; i < 2; i++) {
+        const u32 words[] = {DISK_READ | 1 << 8, 70 + i, 0, 8 * i, 0, PAGE_FREE, LAST << 8};
+        u8 *slot = ring->slots + 108UL * i;
+
+        disk_images[DEVICE_DISK].bytes[PAGE_SIZE * i] = 'a' + i;
+        memcpy(slot, words, sizeof(words));
+        ring->requests_produced++;
+        machine_signal(1, LINK_DISK);
+        devices_finish();
+        ck_assert_uint_eq(ring->responses_produced, i + 1);
+        ck_assert(slot[0] == 70 + i && slot[10] == DISK_OK);
+        ck_assert_uint_eq(guests[1].pages[PAGE_FREE][0], 'a' + i);
+    }
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, connect_guests, NULL);
     tcase_add_test(tests, a_write_and_a_flush_are_answered_only_after_the_host);
     tcase_add_test(tests, what_is_out_of_bounds_or_read_only_is_refused);
+    tcase_add_test(tests, a_32_bit_front_end_has_its_own_layout);
     tcase_add_test(tests, after_a_failed_flush_no_write_succeeds);
     tcase_add_test(tests, a_read_of_one_life_never_lands_in_the_next);
     tcase_add_test(tests, a_flood_delays_another_guest_by_one_turn);

@@ -18,6 +18,10 @@ static const struct call {
     {HC_EVENT_CHANNEL_OP, {EVENT_SEND, POINTER}, sizeof(u32)},
     {HC_EVENT_CHANNEL_OP, {EVENT_BIND_VIRQ, POINTER}, sizeof(struct bind_virq_request)},
     {HC_EVENT_CHANNEL_OP, {EVENT_BIND_IPI, POINTER}, sizeof(struct bind_ipi_request)},
+    {HC_EVENT_CHANNEL_OP, {EVENT_STATUS, POINTER}, sizeof(struct status_request)},
+    {HC_MEMORY_OP, {MEMORY_CURRENT, POINTER}, sizeof(u16)},
+    {HC_PHYSDEV_OP, {PHYSDEV_SET_IOPL, POINTER}, sizeof(u32)},
+    {HC_VCPU_OP, {VCPU_SET_PERIODIC, 0, POINTER}, sizeof(u64)},
     {HC_SCHED_OP, {SCHED_SHUTDOWN, POINTER}, sizeof(u32)},
     {HC_VCPU_OP, {VCPU_INITIALISE, 1, POINTER}, sizeof(struct vcpu_context)},
     {HC_VCPU_OP, {VCPU_REGISTER_INFO, 0, POINTER}, sizeof(struct vcpu_info_request)},
@@ -93,7 +97,7 @@ START_TEST(ports_are_range_checked)
 
     for (unsigned i = 0; i < COUNT_OF(ports); i++) {
         ck_assert_int_eq(event_call(EVENT_SEND, IN_GUEST(ports[i])), -E_INVAL);
-        ck_assert_int_eq(event_call(EVENT_UNMASK, IN_GUEST(ports[i])), -E_INVAL);
+        ck_assert_int_eq(event_call(EVENT_UNMASK, IN_GUEST(ports[i])), ports[i] ? -E_INVAL : 0);
         ck_assert_int_eq(event_call(EVENT_CLOSE, IN_GUEST(ports[i])), -E_INVAL);
         ck_assert_int_eq(poll_port(ports[i], 1), -E_INVAL);
     }

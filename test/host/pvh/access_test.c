@@ -121,14 +121,15 @@ START_TEST(long_mode_has_gib_pages_and_canonical_addresses)
 }
 END_TEST
 
-START_TEST(data_is_copied_only_in_long_mode)
+START_TEST(data_is_copied_in_every_mode)
 {
     const struct mode *mode = enter(_i);
     u8 byte = 0;
 
-    ck_assert_int_eq(pvh_copy_in(&byte, mode->address, 1), _i == PAGING_LONG);
-    ck_assert_int_eq(pvh_copy_out(mode->address, &byte, 1), _i == PAGING_LONG);
-    ck_assert_int_eq(ram[DATA], MARK);
+    ck_assert(pvh_copy_in(&byte, mode->address, 1) && byte++ == MARK);
+    ck_assert(pvh_copy_out(mode->address, &byte, 1) && ram[DATA] == MARK + 1);
+    set_entry(mode, mode->levels - 1, usual_entry(mode, mode->levels - 1) & ~PTE_WRITE);
+    ck_assert(!pvh_copy_out(mode->address, &byte, 1));
 }
 END_TEST
 
@@ -180,7 +181,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_directory_maps_a_large_page, 0, COUNT_OF(modes));
     tcase_add_test(tests, large_pages_of_32_bit_paging_need_pse);
     tcase_add_test(tests, long_mode_has_gib_pages_and_canonical_addresses);
-    tcase_add_loop_test(tests, data_is_copied_only_in_long_mode, 0, COUNT_OF(modes));
+    tcase_add_loop_test(tests, data_is_copied_in_every_mode, 0, COUNT_OF(modes));
     tcase_add_loop_test(tests, writing_needs_the_right_at_every_level, 0,
                         modes[PAGING_LONG].levels);
     tcase_add_test(tests, a_copy_follows_each_page_by_itself);

@@ -67,7 +67,8 @@ static const struct {
     struct exit exit;
     const char *reason;
 } crashes[] = {
-    {{.cause = CAUSE_NESTED_FAULT, .address = 0xfee00000}, "at physical address fee00000"},
+    {{.cause = CAUSE_NESTED_FAULT, .address = 0xfebff000}, "at physical address febff000"},
+    {{.cause = CAUSE_NESTED_FAULT, .address = 0xfee00000}, "can reach physical address fee00000"},
     {{.cause = CAUSE_INVALID_STATE, .code = 0x80000021}, "with code 80000021"},
     {{.cause = CAUSE_TRIPLE_FAULT}, "a triple fault"},
 };
@@ -102,7 +103,8 @@ END_TEST
 START_TEST(other_msrs_are_fixed_checked_or_empty)
 {
     ck_assert_uint_eq(guest_rdmsr(MSR_APIC_BASE), 0xfee00d00);
-    ck_assert(guest_wrmsr(MSR_APIC_BASE, 0xfee00d00) && !guest_wrmsr(MSR_APIC_BASE, 0xfee00900));
+    ck_assert(guest_wrmsr(MSR_APIC_BASE, 0xfee00d00) && !guest_wrmsr(MSR_APIC_BASE, 0xfed00d00));
+    ck_assert(!guest_wrmsr(MSR_APIC_BASE, 0xfee00500)); /* x2APIC mode, but off */
     ck_assert(guest_wrmsr(MSR_TSC_AUX, 7) && !guest_wrmsr(MSR_TSC_AUX, BIT(32)));
     ck_assert(guest_rdmsr(MSR_TSC_AUX) == 7 && fake.tsc_aux == 7);
     ck_assert_uint_eq(guest_rdmsr(MSR_MISC_ENABLE), 0x1801);
@@ -110,6 +112,57 @@ START_TEST(other_msrs_are_fixed_checked_or_empty)
     ck_assert_uint_eq(guest_rdmsr(MSR_MICROCODE), 0);
     pvh = sibling(1);
     ck_assert_uint_eq(guest_rdmsr(MSR_APIC_BASE), 0xfee00c00);
+}
+END_TEST
+
+START_TEST(an_msr_that_may_be_written_reads_back)
+{
+    static const struct {
+        u32 msr;
+        u64 good, bad;
+    } rows[] = {
+        {MSR_PAT, 0x0407050600070106, 0x0300},
+        {MSR_MTRR_DEFAULT, 0xc00, 0x807},
+        {MSR_MTRR_RANGES + 14, 0x1000001, 0x2},
+        {MSR_MTRR_RANGES + 15, 0xfff000800, 0x801},
+    };
+
+    for (unsigned i = 0; i < COUNT_OF(rows); i++) {
+        ck_assert(guest_wrmsr(rows[i].msr, rows[i].good) && !guest_wrmsr(rows[i].msr, rows[i].bad));
+        ck_assert_uint_eq(guest_rdmsr(rows[i].msr), rows[i].good);
+    }
+    ck_assert(guest_wrmsr(MSR_MISC_ENABLE, 0x1800) && guest_rdmsr(MSR_MISC_ENABLE) == 0x1800);
+    fake.tsc = 0x123456789;
+    ck_assert(!guest_wrmsr(MSR_TSC, 0) && guest_rdmsr(MSR_TSC) == fake.tsc);
+    ck_assert(!guest_wrmsr(MSR_MTRR_CAP, 0) && (u8)guest_rdmsr(MSR_MTRR_CAP) == 8);
+}
+END_TEST
+
+static void touch(u64 address, const char *code, unsigned length)
+{
+    memcpy(ram + BUFFER, code, length);
+    pvh->registers.rip = BUFFER;
+    EXIT(.cause = CAUSE_NESTED_FAULT, .address = address);
+    ck_assert_uint_eq(pvh->registers.rip, BUFFER + length);
+}
+#define TOUCH(address, code) touch(address, code, sizeof(code) - 1)
+
+START_TEST(moves_reach_the_apics_page_and_find_ones_beside_it)
+{
+    struct registers *r = &pvh->registers;
+
+    TOUCH(0xfffffffc, "\xa1\xfc\xff\xff\xff"); /* in 32-bit code */
+    ck_assert_uint_eq(r->rax, UINT32_MAX);
+    guest_enter_long_mode();
+    TOUCH(0xfed00000, "\x4c\x8b\x08"); /* mov (%rax), %r9 */
+    ck_assert_uint_eq(r->r9, UINT64_MAX);
+    TOUCH(0xfee00080, "\xc7\x00\x20\0\0\0"); /* movl $0x20, (%rax) */
+    TOUCH(0xfee01080, "\x89\x08");           /* mov %ecx, (%rax) */
+    r->rdx = 0x30;
+    TOUCH(0xfee00080, "\x87\x10"); /* xchg %edx, (%rax) */
+    ck_assert(r->rdx == 0x20 && guest_rdmsr(0x808) == 0x30);
+    TOUCH(0xfee00030, "\xa1\x30\0\xe0\xfe\0\0\0\0");
+    ck_assert_uint_eq(r->rax, 0x50014);
 }
 END_TEST
 
@@ -209,6 +262,8 @@ START_TEST(only_kvms_interface_has_its_clock)
                      _i);
     ck_assert_int_eq(guest_wrmsr(MSR_KVM_TIME, GUEST_SIZE - 7), !_i);
     ck_assert(guest_wrmsr(MSR_KVM_TIME, GUEST_SIZE)); /* not enabled */
+    ck_assert_uint_eq(guest_rdmsr(MSR_KVM_TIME), _i ? GUEST_SIZE : 0);
+    ck_assert_uint_eq(guest_rdmsr(MSR_KVM_WALL_CLOCK), _i ? BUFFER : 0);
 }
 END_TEST
 
@@ -218,7 +273,9 @@ START_TEST(parameters_are_checked)
 
     guest_enter_long_mode();
     *request = (struct parameter_request){.value = CALLBACK_BY_VECTOR + 0x100};
-    ck_assert_int_eq(call(HC_HVM_OP, HVM_SET, BUFFER), -E_INVAL);
+    ck_assert(!call(HC_HVM_OP, HVM_SET, BUFFER) && !pvh->machine->callback_vector);
+    request->value = 0;
+    ck_assert(!call(HC_HVM_OP, HVM_GET, BUFFER) && request->value == CALLBACK_BY_VECTOR + 0x100);
     request->value--;
     ck_assert_int_eq(call(HC_HVM_OP, HVM_SET, BUFFER), 0);
     ck_assert_int_eq(pvh->machine->callback_vector, 0xff);
@@ -316,6 +373,8 @@ void add_tests(TCase *tests)
     tcase_add_test_raise_signal(tests, a_machine_check_is_a_panic, SIGABRT);
     tcase_add_test(tests, efer_keeps_the_processors_rules);
     tcase_add_test(tests, other_msrs_are_fixed_checked_or_empty);
+    tcase_add_test(tests, an_msr_that_may_be_written_reads_back);
+    tcase_add_test(tests, moves_reach_the_apics_page_and_find_ones_beside_it);
     tcase_add_test(tests, xsetbv_needs_cr4_the_kernel_and_a_valid_value);
     tcase_add_test(tests, in_changes_as_much_of_rax_as_hardware_does);
     tcase_add_loop_test(tests, three_ports_end_a_guest, 0, COUNT_OF(interfaces));

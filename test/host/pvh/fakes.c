@@ -13,6 +13,9 @@
 
 struct fakes fake;
 
+struct domain *domains;
+mfn_t frame_count;
+
 struct cpu cpus[MAX_CPUS];
 struct features features;
 struct cpu_facts cpu_facts;
@@ -23,6 +26,7 @@ u64 clock_epoch = 1700000000;
 bool tracing, tracing_hypercalls;
 
 /* clang-format off */
+IGNORED(void hw_preempt_point(void))
 IGNORED(void thread_start(struct thread *thread))
 IGNORED(void trace_end(struct trace_record *span))
 IGNORED(void trap_print_registers(const struct registers *registers))
@@ -31,7 +35,6 @@ UNREACHED(void *arena_alloc(struct arena *arena, size_t size, size_t alignment))
 UNREACHED(void event_raise(struct vcpu *self, u32 port))
 UNREACHED(void events_take_posted(struct vcpu *self))
 UNREACHED(pte_t *map_entry(pte_t *root, struct arena *arena, u64 address, unsigned level))
-UNREACHED(void hw_preempt_point(void))
 UNREACHED(void thread_exit(void))
 UNREACHED(void thread_init(struct thread *thread, const struct thread_ops *ops, void *stack_top))
 UNREACHED(void thread_preempt(void))

@@ -8,6 +8,7 @@
 #include "kernel/pvh/access.h"
 #include "kernel/pvh/backend.h"
 #include "kernel/pvh/cr4.h"
+#include "kernel/pvh/msr.h"
 #include "kernel/pvh/opcodes.h"
 #include "kernel/pvh/vapic.h"
 #include "mm/frame.h"
@@ -24,8 +25,13 @@ static struct frame frames[CHUNK_FRAMES + GUEST_PAGES];
 u8 *hw_memory;
 struct frame *hw_frames = frames;
 
+static void reset(struct pvh_vcpu *vcpu)
+{
+    (void)vcpu;
+}
+
 const struct pvh_backend *pvh_backend =
-    &(const struct pvh_backend){.hypercall = {INSTRUCTION_VMCALL}};
+    &(const struct pvh_backend){.hypercall = {INSTRUCTION_VMCALL}, .reset = reset};
 
 /* The domain has the start of chunk 1. Of chunk 0, only its shared page can be touched. */
 static void make_memory(void)
@@ -72,6 +78,7 @@ void pvh_machine_start(const struct pvh_interface *interface)
         .vcpu_count = PVH_VCPUS,
         .vcpus = vcpus,
     };
+    domains = &domain;
     make_memory();
     memset(vcpus, 0, sizeof(vcpus));
     for_each_vcpu (vcpu, &domain) {
@@ -79,6 +86,7 @@ void pvh_machine_start(const struct pvh_interface *interface)
         contexts[vcpu->id] = (struct pvh_vcpu){.vcpu = vcpu, .machine = &machine, .cr0 = CR0_PE};
         vcpu->context = &contexts[vcpu->id];
         vcpu->thread.run.state = RUN_OFFLINE;
+        pvh_msrs_init(vcpu->context);
         pvh_apic_reset(vcpu->context);
     }
     pvh = contexts;

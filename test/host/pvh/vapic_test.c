@@ -183,9 +183,40 @@ START_TEST(a_distant_deadline_is_approached_in_steps_on_the_vcpus_own_cpu)
 }
 END_TEST
 
+#define OFFSET(msr) (16 * ((msr)-MSR_X2APIC))
+
+static u64 woken_by_page(u32 destination, u32 command)
+{
+    fake.woken = 0;
+    pvh_apic_store(pvh, OFFSET(ICR + 1), destination << 24);
+    pvh_apic_store(pvh, OFFSET(ICR), command);
+    return fake.woken;
+}
+
+START_TEST(the_page_has_ids_of_one_byte)
+{
+    ck_assert_uint_eq(pvh_apic_load(sibling(17), OFFSET(ID)), 17 << 24);
+    ck_assert_uint_eq(pvh_apic_load(pvh, OFFSET(LDR + 1)), UINT32_MAX); /* the flat model */
+    ck_assert_uint_eq(pvh_apic_load(pvh, 0xff0), 0);
+    pvh_apic_store(pvh, 0xff0, 1);
+    pvh_apic_store(sibling(17), OFFSET(LDR), 0x80U << 24);
+    ck_assert_uint_eq(pvh_apic_load(sibling(17), OFFSET(LDR)), 0x80U << 24);
+    ck_assert_uint_eq(woken_by_page(5, 0x40), BIT(5));
+    ck_assert_uint_eq(woken_by_page(0xff, 0x40), ALL - 1);
+    ck_assert_uint_eq(woken_by_page(0x80, LOGICAL | 0x40), BIT(7) | BIT(17));
+
+    pvh = sibling(17);
+    WRITE(MSR_APIC_BASE, 0xfee00000);
+    ck_assert(!pvh_apic_enabled(pvh));
+    WRITE(MSR_APIC_BASE, 0xfee00c00);
+    ck_assert_uint_eq(guest_rdmsr(LDR), 0x10002);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, NULL);
+    tcase_add_test(tests, the_page_has_ids_of_one_byte);
     tcase_add_test(tests, it_knows_its_ids_and_they_cannot_be_written);
     tcase_add_test(tests, only_a_higher_class_interrupts_a_handler);
     tcase_add_test(tests, the_task_priority_and_the_enable_bit_hold_interrupts_back);

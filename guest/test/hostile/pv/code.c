@@ -106,8 +106,8 @@ static struct frame frame_for(unsigned form, u64 address)
     frame.cs = GUEST_CS64 & ~3;
     frame.ss = GUEST_SS;
     if (kind == MSR) {
-        frame.rcx = ONE_OF(0x1b, 0x8b, 0x1a0, 0x277, 0x6e0, 0x830, 0xc0000080 + below(5),
-                           MSR_FS_BASE + below(4), MSR_FS_BASE + below(4));
+        frame.rcx = ONE_OF(0x10, 0x1b, 0x8b, 0x140, 0x1a0, 0x277, 0x6e0, 0x830,
+                           0xc0000080 + below(5), MSR_FS_BASE + below(4), MSR_FS_BASE + below(4));
         frame.rdx = value >> 32;
     } else if (kind == SMALL || kind == LEAF) {
         frame.rcx = frame.rdx = one_in(4) ? below(4) : 0;

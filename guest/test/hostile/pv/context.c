@@ -28,6 +28,7 @@ struct multicall initialise_vcpu(void)
     context->registers.rflags = random64() & ~(FLAG_TF | FLAG_DF | FLAG_AC);
     context->cr[3] = some_root() << PAGE_SHIFT;
     context->cr[1] = one_in(2) ? 0 : some_frame(ROLE_L4) << PAGE_SHIFT;
+    context->cr[4] = random64() & ~CR4_TSD;
     context->gdt_frames[0] = some_frame(ROLE_DESCRIPTORS);
     context->gdt_entries = ONE_OF(0, 4, 512);
     context->ldt_base = (u64)pool_page(ROLE_DESCRIPTORS);

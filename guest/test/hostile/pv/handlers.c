@@ -32,7 +32,8 @@ struct multicall register_callback(void)
 
     if (type >= CALLBACK_SYSCALL && one_in(8))
         request.address = 0;
-    return CALL(HC_CALLBACK_OP, nearly(CALLBACK_REGISTER), OFFER(request));
+    return CALL(HC_CALLBACK_OP, nearly(one_in(4) ? CALLBACK_UNREGISTER : CALLBACK_REGISTER),
+                OFFER(request));
 }
 
 /* Whatever goes to user mode sets a good stack first. */

@@ -69,7 +69,7 @@ static struct mmuext_op some_operation(void)
     unsigned level = 1 + below(4);
     u32 flush = MMUEXT_INVLPG_LOCAL + 2 * below(3) - one_in(FLUSH_RARITY);
 
-    switch (below(10)) {
+    switch (below(11)) {
     case 0:
     case 1:
         return (struct mmuext_op){MMUEXT_PIN_L1 + level - 1, some_frame(level), 0};
@@ -88,6 +88,10 @@ static struct mmuext_op some_operation(void)
                                   ONE_OF((u64)pool_page(ROLE_DESCRIPTORS), nowhere(),
                                          ROUND_DOWN(playground(), PAGE_SIZE)),
                                   ONE_OF(0, 4, 512, 513, GUEST_LDT_ENTRIES, odd_number())};
+    case 8: /* A copy brings entries, which the audit would find if it reached a table. */
+        return (struct mmuext_op){ONE_OF(MMUEXT_CLEAR_PAGE, MMUEXT_COPY_PAGE),
+                                  one_in(8) ? foreign_frame() : mfn_of(pool_page(level)),
+                                  some_frame(below(ROLE_DESCRIPTORS + 1))};
     default:
         return (struct mmuext_op){nearly(flush), flush_address(), some_vcpus()};
     }

@@ -7,7 +7,7 @@ void trespass(void)
     u64 secret = hypervisor_address();
     u8 *window = SHARED_AREA + slot() * PAGE_SIZE;
 
-    switch (below(9)) {
+    switch (below(10)) {
     case 0:
         FORBIDDEN(hypercall(HC_UPDATE_VA_MAPPING, window, foreign | PTE_PRESENT));
         break;
@@ -28,6 +28,10 @@ void trespass(void)
         break;
     case 6:
         FORBIDDEN(hypercall(HC_CONSOLE_IO, CONSOLE_WRITE, 1, secret));
+        break;
+    case 8:
+        FORBIDDEN(mmuext(MMUEXT_CLEAR_PAGE, ONE_OF(foreign, root) >> PAGE_SHIFT, 0));
+        FORBIDDEN(mmuext(MMUEXT_COPY_PAGE, mfn_of(pool_page(ROLE_DATA)), foreign >> PAGE_SHIFT));
         break;
     case 7:
         expect_refusal(try_read((void *)secret).vector != TRAP_NONE, "read the hypervisor");

@@ -4,7 +4,7 @@
 #define ICR_DELIVERY 0x700
 
 /* modes.asm */
-enum { ODD_MODES = 5, ODD_INSTRUCTIONS = 17 };
+enum { ODD_MODES = 5, ODD_INSTRUCTIONS = 18 };
 extern const u8 odd_start[], real_mode_start[];
 extern struct {
     u32 mode, instruction, eax, ecx, edx;
@@ -67,6 +67,28 @@ void write_apic(void)
     default:
         write_msr(X2APIC_ICR, some_command());
     }
+}
+
+/* Its IPIs are all fixed ones, so that no INIT can reach the keeper. */
+void touch_device_page(void)
+{
+    u8 *window = me()->edge + 3 * PAGE_SIZE;
+    u64 page = one_in(4) ? 0xfec00000 + below(0x1400) * PAGE_SIZE : APIC_USUAL_ADDRESS;
+    u64 offset = one_in(8) ? 4 * below(PAGE_SIZE / 4 - 1) : 16 * below(0x42);
+    u32 *place = (u32 *)(window + offset), value = odd_number();
+
+    if (offset == 16UL * (X2APIC_ICR - MSR_X2APIC))
+        value &= ~ICR_DELIVERY;
+    *table_walk(kernel_root(), window, 1) = page | PTE_DATA;
+    invlpg((u64)window);
+    if (one_in(2))
+        note(__atomic_exchange_n(place, value, __ATOMIC_SEQ_CST));
+    else if (one_in(2))
+        __asm__ volatile("mov (%0), %%rax" : : "r"(place) : "rax");
+    else if (one_in(2000))
+        WRITE_ONCE(*(u8 *)place, 0); /* which ends the life */
+    else
+        WRITE_ONCE(*place, value);
 }
 
 /* Workers race for `excursion`, so any value in it must go with any other. */

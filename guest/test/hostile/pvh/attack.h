@@ -16,6 +16,9 @@ void call_hypervisor(void);
 void set_callback_vector(u8 vector);
 void shuffle_shared_info(void);
 
+/* context.c */
+inventor give_context;
+
 /* tables.c */
 void change_table(void);
 u8 *outside(void); /* a page of this worker's, mapped to memory that the guest does not have */
@@ -30,6 +33,7 @@ void write_wild_register(void);
 
 /* apic.c */
 void write_apic(void);
+void touch_device_page(void);
 u64 some_command(void);
 void restart_sibling(void);
 

@@ -47,26 +47,43 @@ static struct multicall place(void)
 
 static struct multicall pv_number(void)
 {
-    u64 number = ONE_OF(below(HC_SET_TIMER_OP), HC_IRET, HC_MMUEXT_OP, HC_FLUSH_RANGE);
+    u64 number = ONE_OF(below(HC_MEMORY_OP), HC_IRET, HC_MMUEXT_OP, HC_FLUSH_RANGE);
 
     return CALL(number, OFFER(number), 1, 0, DOMID_SELF);
 }
 
-static struct multicall initialise(void)
+static struct multicall upcall(void)
 {
-    return CALL(HC_VCPU_OP, VCPU_INITIALISE, some_vcpu(), keep(sizeof(struct vcpu_context)));
+    struct upcall_request request = {some_vcpu(), one_in(2) ? EVENT_VECTOR : random64()};
+
+    return CALL(HC_HVM_OP, HVM_SET_UPCALL, OFFER(request));
 }
 
 static const struct weighted inventors[] = {
-    {through_odd_tables, 24}, {vcpu_call, 20}, {event_call, 20}, {ask_something, 8},
-    {parameter, 6},           {place, 4},      {schedule, 3},    {set_timer, 4},
-    {pv_number, 3},           {any_number, 3}, {initialise, 1},
+    {through_odd_tables, 24}, {vcpu_call, 20}, {event_call, 20},  {ask_something, 8},
+    {parameter, 6},           {place, 4},      {schedule, 3},     {set_timer, 4},
+    {pv_number, 3},           {any_number, 3}, {give_context, 1}, {upcall, 1},
 };
+
+static void make_multicall(void)
+{
+    struct multicall calls[4];
+    u64 count = below(COUNT_OF(calls) + 1);
+
+    for (unsigned i = 0; i < count; i++)
+        calls[i] =
+            one_in(16) ? CALL(HC_MULTICALL, calls, count) : invent(inventors, COUNT_OF(inventors));
+
+    u64 list = offer_list(calls, sizeof(calls[0]), &count);
+    note(hypercall(HC_MULTICALL, list, count));
+}
 
 void call_hypervisor(void)
 {
     if (one_in(16))
         note(kvm_kick(some_vcpu()));
+    else if (one_in(16))
+        make_multicall();
     else
         make_call(invent(inventors, COUNT_OF(inventors)));
 }

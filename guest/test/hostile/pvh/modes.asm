@@ -91,7 +91,23 @@ protected:
     or eax, CR0_PG
     mov cr0, eax
 .run:
+    cmp dword [PHYSICAL(excursion.instruction)], (instructions_end - instructions) >> SLOT_BITS
+    je make_calls
     run_instruction ebx
+
+; Hypercalls as 32-bit code makes them. Each is a number and a command.
+make_calls:
+    mov esi, PHYSICAL(calls)
+.next:
+    movzx eax, byte [esi]
+    movzx ebx, byte [esi + 1]
+    mov ecx, PHYSICAL(request)
+.hypercall:
+    times 3 nop                 ; the library writes the instruction here
+    add esi, 2
+    cmp esi, PHYSICAL(calls_end)
+    jb .next
+    mov eax, [0xfffffffc]       ; where no device answers
 
 come_back:
     mov eax, DATA
@@ -121,6 +137,11 @@ instructions:
     slot db 0xfb, 0x0f, 0xa2    ; sti; cpuid
     slot db 0x0f, 0x20, 0xe0, 0x0f, 0x22, 0xe0  ; mov eax, cr4; mov cr4, eax
     slot hlt
+instructions_end:
+    slot int3                   ; in 32-bit code, make_calls runs in its place
+
+calls: db 12, 9, 12, 7, 17, 0, 17, 5, 29, 3, 24, 3
+calls_end:
 
 gdt: dq 0, 0x00cf9b000000ffff, 0x00cf93000000ffff, 0x00009b000000ffff
 gdt_register: dw $ - gdt - 1
@@ -142,5 +163,10 @@ excursion:
 .eax: dd 0
 .ecx: dd 0
 .edx: dd 0
+request: dd 4, PHYSICAL(ranges), 0, 0   ; for a memory map; as a placing, it is refused
+ranges: times 4 * 20 db 0
     times 256 db 0              ; all vCPUs share this stack, since none returns by it
 stack_top:
+
+section .hypercalls progbits alloc align=8
+    dq make_calls.hypercall

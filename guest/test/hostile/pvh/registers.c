@@ -43,7 +43,8 @@ u32 some_msr(void)
     case 1:
         return ONE_OF(MSR_HYPERCALL_PAGE, MSR_KVM_WALL_CLOCK, MSR_KVM_TIME, MSR_EFER);
     case 2:
-        return ONE_OF(MSR_APIC_BASE, MSR_PAT, MSR_TSC_DEADLINE, MSR_X2APIC + below(0x101));
+        return ONE_OF(MSR_APIC_BASE, MSR_PAT, MSR_MTRR_CAP, MSR_MTRR_RANGES + below(18),
+                      MSR_TSC_DEADLINE, MSR_X2APIC + below(0x101));
     case 3:
         return ONE_OF(0x10, 0x3a, 0x79, 0x1a0, 0x1d9, 0x2ff, 0x480 + below(18), 0xda0,
                       0xc0010010 + below(16), 0xc0010114 + below(4));
@@ -71,7 +72,7 @@ static u64 value_for(u32 msr)
     case MSR_EFER:
         return usual_efer ^ (one_in(8) ? odd_number() : BIT(below(16)));
     case MSR_APIC_BASE:
-        return 0xfee00c00 ^ (one_in(2) ? BIT(below(40)) : 0);
+        return 0xfee00c00 ^ (one_in(2) ? BIT(below(40)) : below(4) << 10);
     case X2APIC_ICR:
         return some_command();
     default:

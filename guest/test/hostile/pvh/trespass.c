@@ -56,8 +56,8 @@ void overreach(void)
     case 4:
         use_virtualisation();
         break;
-    case 5: /* the TSC, VT-x's switch and revision, and AMD-V's save area */
-        expect_refusal(!read_msr(ONE_OF(0x10, 0x3a, 0x480, 0xc0010117)), "read the host's MSR");
+    case 5: /* VT-x's switch and revision, and AMD-V's save area */
+        expect_refusal(!read_msr(ONE_OF(0x3a, 0x480, 0xc0010117)), "read the host's MSR");
         break;
     default: /* an interrupt controller, a keyboard, a clock and a DMA page register */
         expect_refusal(in8(ONE_OF(0x20, 0x64, 0x71, 0x81)) == 0xff, "read the host's port");

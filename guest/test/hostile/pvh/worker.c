@@ -21,6 +21,8 @@ static void operate(void)
         poke_devices();
     else if (choice < 55)
         run_snippet();
+    else if (choice < 58)
+        touch_device_page();
     else if (choice < 67)
         write_apic();
     else if (choice < 77)
@@ -88,8 +90,13 @@ static void start_workers(void)
     /* A worker may start any other, so all need their jobs first. */
     for (unsigned id = KEEPER + 1; id < vcpu_count; id++)
         vcpus[id].job = begin;
+    for (unsigned i = 0; i < 2 * vcpu_count; i++) {
+        begin_operation();
+        make_call(give_context());
+    }
     for (unsigned id = KEEPER + 1; id < vcpu_count; id++)
-        vcpu_restart(id);
+        if (hypercall(HC_VCPU_OP, VCPU_UP, id))
+            vcpu_restart(id);
 }
 
 /* The hypervisor counts the exceptions that it raises itself, such as this one. */

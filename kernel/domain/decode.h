@@ -5,6 +5,8 @@
 
 #define CODE_BYTES 16
 
+#define ADDRESS_SIZE_PREFIX 0x67
+
 #define TWO_BYTE(opcode) (0x100 | (opcode)) /* after 0f */
 
 /* Intel SDM volume 2, appendix A. In a group, the ModRM byte chooses the instruction. */
@@ -19,6 +21,9 @@ enum opcode {
     OPCODE_XCHG = 0x87,
     OPCODE_MOV_BYTE = 0x88,
     OPCODE_MOV = 0x89,
+    OPCODE_LOAD = 0x8b,
+    OPCODE_LOAD_RAX = 0xa1, /* these two have a whole address, and no ModRM byte */
+    OPCODE_STORE_RAX = 0xa3,
     OPCODE_MOV_IMM_BYTE = 0xc6,
     OPCODE_MOV_IMM = 0xc7,
     OPCODE_INT = 0xcd,
@@ -42,6 +47,7 @@ enum opcode {
     OPCODE_WRMSR = TWO_BYTE(0x30),
     OPCODE_RDTSC = TWO_BYTE(0x31),
     OPCODE_RDMSR = TWO_BYTE(0x32),
+    OPCODE_SYSENTER = TWO_BYTE(0x34),
     OPCODE_BTS = TWO_BYTE(0xab),
     OPCODE_CMPXCHG = TWO_BYTE(0xb1),
     OPCODE_BTR = TWO_BYTE(0xb3),

@@ -2,7 +2,7 @@
  * Intel SDM volume 2, chapter 2:  prefixes  REX  opcode  ModRM  SIB  displacement  immediate
  * A memory operand's address is never worked out; the fault has already named it.
  */
-#include "kernel/pv/decode.h"
+#include "kernel/domain/decode.h"
 
 #define MAX_LENGTH 15
 
@@ -14,6 +14,7 @@ enum form {
     BYTE = 16,
     IMM8 = 32,
     IMM = 64, /* as large as the operands, up to 4 bytes */
+    ADDRESS = 128,
 };
 
 static const u8 forms[512] = {
@@ -36,6 +37,9 @@ static const u8 forms[512] = {
     [OPCODE_XCHG] = MODRM,
     [OPCODE_MOV_BYTE] = MODRM | BYTE,
     [OPCODE_MOV] = MODRM,
+    [OPCODE_LOAD] = MODRM,
+    [OPCODE_LOAD_RAX] = KNOWN | ADDRESS,
+    [OPCODE_STORE_RAX] = KNOWN | ADDRESS,
     [OPCODE_MOV_IMM_BYTE] = MODRM | BYTE | IMM8,
     [OPCODE_MOV_IMM] = MODRM | IMM,
     [OPCODE_BTS] = MODRM,
@@ -59,6 +63,7 @@ static const u8 forms[512] = {
     [OPCODE_WBINVD] = KNOWN,
     [OPCODE_MOV_FROM_CR... OPCODE_MOV_TO_DR] = MODRM | REGISTERS,
     [OPCODE_WRMSR... OPCODE_RDMSR] = KNOWN,
+    [OPCODE_SYSENTER] = KNOWN,
 };
 
 #define OPERAND_SIZE_PREFIX 0x66
@@ -109,7 +114,7 @@ static inline u64 read_immediate(struct reader *reader, unsigned size)
 bool decode(struct instruction *instruction, const u8 *code, unsigned size)
 {
     struct reader reader = {code, MIN(size, MAX_LENGTH), 0};
-    unsigned opcode, operand_size = 4;
+    unsigned opcode, operand_size = 4, address_size = 8;
     u8 rex = 0;
 
     /* A REX prefix counts only right before the opcode. */
@@ -117,6 +122,8 @@ bool decode(struct instruction *instruction, const u8 *code, unsigned size)
         rex = IS_REX(opcode) ? opcode : 0;
         if (opcode == OPERAND_SIZE_PREFIX)
             operand_size = 2;
+        if (opcode == ADDRESS_SIZE_PREFIX)
+            address_size = 4;
     }
     if (opcode == TWO_BYTE_ESCAPE)
         opcode = TWO_BYTE(next(&reader));
@@ -126,6 +133,10 @@ bool decode(struct instruction *instruction, const u8 *code, unsigned size)
     instruction->size = form & BYTE ? 1 : rex & REX_W ? 8 : operand_size;
     if ((form & MODRM) == MODRM)
         read_modrm(instruction, &reader, rex, form);
+    if (form & ADDRESS) {
+        instruction->memory = true;
+        reader.at += address_size;
+    }
     if (form & (IMM8 | IMM))
         instruction->immediate =
             read_immediate(&reader, form & IMM8 ? 1 : MIN(instruction->size, 4));
