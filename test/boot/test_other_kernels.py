@@ -4,11 +4,11 @@ import gzip
 import subprocess
 from pathlib import Path
 
-from harness import BootTest
 from launcher.host import ROOT
+from plain import ImageTest
 
 
-class OtherKernelTest(BootTest):
+class OtherKernelTest(ImageTest):
     def loader(self):
         subprocess.run(["nasm", "-f", "elf32", "-o", self.folder / "loader.o",
                         ROOT / "test/support/loader32.asm"], check=True)
@@ -23,6 +23,12 @@ class OtherKernelTest(BootTest):
         self.assertIn("starts only as PVH", self.run_thimble(loader, status=2).err)
         result = self.boot(loader, "-s", "type=pvh", "-s", "memory=9", "-s", "io.cpu_weight=300")
         self.assertEqual(result.out, "the loader is content\n")
+
+    def test_it_has_its_store_in_an_image_too(self):
+        self.image(self.disk, self.loader(), "-s", "type=pvh")
+        with self.booted("virtio", "-cpu", "max", "-accel", "tcg,thread=single") as machine:
+            seen = self.read_line_with(machine, "(thimble) exit")
+        self.assertRegex(seen, r"(?s)the loader is content.*\(thimble\) exit 0")
 
     def test_what_is_no_xen_kernel_is_told_so_by_name(self):
         files = {"program": Path("/bin/true").read_bytes(), "notes.gz": gzip.compress(b"text"),

@@ -95,7 +95,8 @@ def _defaults(options: Mapping[str, str]) -> Settings:
 def _unlike(plain: Guest, guest: Guest) -> Guest:
     return replace(guest, others={
         key: value for key, value in guest.others.items()
-        if settings.literal(value) != settings.literal(plain.others[key])})
+        if key not in plain.others
+        or settings.literal(value) != settings.literal(plain.others[key])})
 
 
 def _write_whole(target: Path, files: Mapping[str, Path]) -> None:
