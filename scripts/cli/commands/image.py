@@ -42,7 +42,7 @@ def main(given: Namespace) -> int:
     packages.require(packages.FOR_IMAGE, given.yes)
     with tempfile.TemporaryDirectory(prefix="thimble-") as scratch:
         planned = plan.make(arguments.request(given), MOST_CPUS, Path(scratch))
-        if planned.wiring:
+        if planned.wiring.has_devices():
             raise Failure("an image can have no disk, vif or p9, nor --net, --forward, --share or "
                           "--host-programs, since only `run` provides devices; leave them out")
         _spare(target, [*planned.images, *given.guests])
@@ -96,7 +96,8 @@ def _defaults(options: Mapping[str, str]) -> Settings:
 def _unlike(plain: Guest, guest: Guest) -> Guest:
     return replace(guest, others={
         key: value for key, value in guest.others.items()
-        if settings.literal(value) != settings.literal(plain.others[key])})
+        if key not in plain.others
+        or settings.literal(value) != settings.literal(plain.others[key])})
 
 
 def _write_whole(target: Path, files: Mapping[str, Path]) -> None:
