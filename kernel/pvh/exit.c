@@ -85,12 +85,13 @@ static void step_over(struct pvh_vcpu *pvh, unsigned length)
 
 static NOINLINE void nested_fault(struct pvh_vcpu *pvh, u64 address)
 {
-    unsigned length = pvh_has_mmio(address) ? pvh_emulate_mmio(pvh, address) : 0;
+    bool is_device = pvh_has_mmio(address) && !domain_memory(pvh->vcpu->domain, address);
+    unsigned length = is_device ? pvh_emulate_mmio(pvh, address) : 0;
 
     if (length) {
         pvh->vcpu->thread.count.emulations++;
         step_over(pvh, length);
-    } else if (pvh_has_mmio(address)) {
+    } else if (is_device) {
         vcpu_crash(pvh->vcpu, "only a MOV or XCHG of 4 or 8 bytes can reach physical address %lx",
                    address);
     } else {
