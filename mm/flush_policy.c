@@ -6,7 +6,7 @@
 #define INVLPG_CYCLES  237
 #define INVPCID_CYCLES 350
 
-/* `scripts/thimble lab tlb` shows the fit. */
+/* `scripts/thimble lab tlb.rules` shows the fit. */
 struct flush_allowance flush_allowance = {.percent = 40, .most = 40000};
 
 struct flush_range flush_range_of(u64 start, u64 bytes)
