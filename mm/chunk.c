@@ -39,7 +39,8 @@ chunk_t chunk_after(chunk_t chunk)
     return links[chunk];
 }
 
-/* A virtual machine's memory starts as zeros, and its host must find a page for each that we write.
+/*
+ * A virtual machine's memory starts as zeros, and its host must find a page for each that we write.
  */
 static void clear(u64 *words)
 {

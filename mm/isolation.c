@@ -206,7 +206,8 @@ static void load_kernel_root(struct mmu *self)
     tlb_stamp(self, time);
 }
 
-/* A new kernel root stands for a flush of both modes, so the user's PCID is looked at either way.
+/*
+ * A new kernel root stands for a flush of both modes, so the user's PCID is looked at either way.
  */
 static NOINLINE void load_recent_root(struct mmu *self, enum guest_mode mode)
 {

@@ -157,7 +157,8 @@ int table_validate(struct mmu *self, pte_t *table, unsigned level)
     return error;
 }
 
-/* The value holds its use already. The old one's goes last, so a table that both name stays valid.
+/*
+ * The value holds its use already. The old one's goes last, so a table that both name stays valid.
  */
 static ALWAYS_INLINE void entry_store(struct mmu *self, pte_t *entry, pte_t value, unsigned level,
                                       pte_t keep)

@@ -56,7 +56,8 @@ const char *store_unwatch(struct store *store, const struct path *path, const ch
 
 void store_remove(struct store *store, const struct path *path);
 
-/* For the back ends. A key that does not fit, because the guest has filled its store, is left out.
+/*
+ * For the back ends. A key that does not fit, because the guest has filled its store, is left out.
  */
 void store_put(struct store *store, const char *folder, const char *name, const char *text, ...)
     PRINTF(4, 5);

@@ -25,7 +25,8 @@ struct virtio {
 /* Needs the first four fields. */
 void virtio_open(struct virtio *virtio);
 
-/* A device that has met a request it cannot parse does no more until reset, which loses them all.
+/*
+ * A device that has met a request it cannot parse does no more until reset, which loses them all.
  */
 bool virtio_is_broken(const struct virtio *virtio);
 void virtio_reset(struct virtio *virtio);

@@ -1,4 +1,5 @@
-/* Ticket locks for guests: lock/ticket.h over Xen's or KVM's wait and kick (docs/inside/locks.md).
+/*
+ * Ticket locks for guests: lock/ticket.h over Xen's or KVM's wait and kick (docs/inside/locks.md).
  */
 #pragma once
 

@@ -244,7 +244,8 @@ static void leave_traces(void *unused)
     visit_user_mode(1);
 }
 
-/* The sleeper last ran on the spinner's CPU, which must be left alone unless the spinner is named.
+/*
+ * The sleeper last ran on the spinner's CPU, which must be left alone unless the spinner is named.
  */
 static void test_shootdowns(void)
 {

@@ -174,7 +174,8 @@ static void test_only_selectors_count(void)
     check_system_call(&sent, &sent);
 }
 
-/* A trip that ends in a callback other than the system call's, with rcx and r11 as they were sent.
+/*
+ * A trip that ends in a callback other than the system call's, with rcx and r11 as they were sent.
  */
 static void check_trap(struct iret_frame sent, i64 vector, const u8 *rip)
 {

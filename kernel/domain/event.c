@@ -241,7 +241,8 @@ static long close(struct domain *domain, u32 number)
     if (port->kind == PORT_VIRQ)
         WRITE_ONCE(domain->vcpus[port->vcpu].virq_ports[port->virq], 0);
 
-    /* Numbers that others raise are never reused, so their events cannot pass for something else.
+    /*
+     * Numbers that others raise are never reused, so their events cannot pass for something else.
      */
     if (port->kind == PORT_IPI || port->kind == PORT_VIRQ)
         *port = (struct port){PORT_FREE, 0, 0};

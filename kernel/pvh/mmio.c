@@ -7,7 +7,8 @@
 #include "kernel/pvh/access.h"
 #include "kernel/pvh/vapic.h"
 
-/* With 32-bit addresses, the moves of 64-bit code are those of 32-bit code. Segments must be flat.
+/*
+ * With 32-bit addresses, the moves of 64-bit code are those of 32-bit code. Segments must be flat.
  */
 static bool fetch(const struct pvh_vcpu *pvh, struct instruction *instruction)
 {

@@ -57,7 +57,8 @@ struct pvh_vcpu {
     struct pvh_machine *machine;
     void *control; /* BACKEND_PAGES pages, of which the first is the VMCB or the VMCS */
 
-    /* The back end carries these into the guest and out again, but the CRs go in only at a reset.
+    /*
+     * The back end carries these into the guest and out again, but the CRs go in only at a reset.
      */
     u64 efer, cr0, cr3, cr4;
     u64 injection;     /* the event to deliver at the next entry; see interrupt.h */

@@ -116,7 +116,8 @@ void svm_tcg_enter(struct pvh_vcpu *pvh, struct vmcb *vmcb, u64 host_state)
     if (armed)
         write_dr7(DR7_CLEAR);
 
-    /* An interrupt that comes just as the guest exits is overlooked until the APIC is written to.
+    /*
+     * An interrupt that comes just as the guest exits is overlooked until the APIC is written to.
      */
     __asm__ volatile("mov %0, %%cr8" : : "r"(0UL));
 }

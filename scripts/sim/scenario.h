@@ -1,4 +1,5 @@
-/* What a scenario file says: a machine, its guests, and changes to them. See docs/use/simulator.md.
+/*
+ * What a scenario file says: a machine, its guests, and changes to them. See docs/use/simulator.md.
  */
 #pragma once
 

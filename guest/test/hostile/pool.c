@@ -46,7 +46,8 @@ static bool is_own(u64 mfn)
     return mfn - (start_info->shared_info >> PAGE_SHIFT) <= (has_devices ? GRANT_FRAMES : 0);
 }
 
-/* The hypervisor's frames for this domain, those of its neighbours, devices, and no frame at all.
+/*
+ * The hypervisor's frames for this domain, those of its neighbours, devices, and no frame at all.
  */
 u64 foreign_frame(void)
 {

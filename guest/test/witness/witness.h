@@ -1,4 +1,5 @@
-/* The registers that guest/lib/state.h leaves out. Each is filled from a seed, and later checked.
+/*
+ * The registers that guest/lib/state.h leaves out. Each is filled from a seed, and later checked.
  */
 #pragma once
 

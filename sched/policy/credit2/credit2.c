@@ -34,7 +34,8 @@ static i64 slice(const struct sched_unit *unit, i64 now)
     if (unit->domain->cap)
         time = MIN(time, c2(unit)->budget);
 
-    /* A unit that wakes during the grace tickles nobody, so on a full machine look again after it.
+    /*
+     * A unit that wakes during the grace tickles nobody, so on a full machine look again after it.
      */
     if (credit2.queued && grace(unit, now))
         time = 0;
@@ -42,7 +43,8 @@ static i64 slice(const struct sched_unit *unit, i64 now)
     return MAX(time, MAX(grace(unit, now), MIN(c2(unit)->turn, SLICE_LEAST)));
 }
 
-/* A unit from elsewhere must lead by enough to pay for a cold cache, unless ours is deep in debt.
+/*
+ * A unit from elsewhere must lead by enough to pay for a cold cache, unless ours is deep in debt.
  */
 static bool beats(const struct sched_unit *unit, const struct sched_unit *incumbent, unsigned cpu)
 {

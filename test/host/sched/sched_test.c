@@ -303,7 +303,8 @@ START_TEST(two_wakes_tickle_two_cpus)
 }
 END_TEST
 
-/* The balancer runs inside pick(), and would give work to a CPU that has only just ceased to idle.
+/*
+ * The balancer runs inside pick(), and would give work to a CPU that has only just ceased to idle.
  */
 START_TEST(idle_masks_are_current_before_balancing)
 {
