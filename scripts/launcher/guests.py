@@ -61,10 +61,10 @@ def is_built_in(name: str) -> bool:
 
 def has_library(elf: Path) -> bool:
     """Whether a kernel was built with guest/lib/."""
-    if not elf.stat().st_size:
+    if not 0 < elf.stat().st_size <= bzimage.LARGEST_KERNEL:
         return False
     with elf.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        return image.find(LIBRARY_NOTE, 0, bzimage.LARGEST_KERNEL) >= 0
+        return image.find(LIBRARY_NOTE) >= 0
 
 
 def choose(word: str) -> Choice:
