@@ -40,6 +40,10 @@ target_include_directories(thimble PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(thimble freestanding)
 target_compile_options(thimble PRIVATE
   "$<$<COMPILE_LANGUAGE:C>:-fpie;-fvisibility=hidden;-DVERSION=\"${PROJECT_VERSION}\">")
+# No function may take over half of a thread's stack, since an overflow can hang without a word.
+target_compile_options(thimble PRIVATE
+  "$<$<COMPILE_LANG_AND_ID:C,GNU>:-Werror=frame-larger-than=8192>"
+  "$<$<COMPILE_LANG_AND_ID:C,Clang>:-Wframe-larger-than=8192;-Werror=frame-larger-than>")
 target_link_options(thimble PRIVATE -static-pie "-T${script}" LINKER:--hash-style=gnu
   LINKER:-z,norelro LINKER:-z,text)
 add_custom_command(TARGET thimble POST_BUILD
