@@ -4,7 +4,8 @@ if(NOT TARGET host_support)
 endif()
 
 function(exercise_checks name)
-  add_executable(check-${name} EXCLUDE_FROM_ALL checks.c ${name}/checks.c)
+  add_executable(check-${name} EXCLUDE_FROM_ALL checks.c printed.c ${name}/checks.c)
+  target_link_options(check-${name} PRIVATE LINKER:--wrap=print)
   target_link_libraries(check-${name} PRIVATE host_support ${ARGN})
 endfunction()
 

@@ -9,6 +9,14 @@
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+bool access_is_atomic;
+
+static void before(const volatile void *place, bool atomic)
+{
+    access_is_atomic = atomic;
+    before_access(place);
+}
+
 /* clang-format off */
 void __tsan_init(void) {}
 void __tsan_func_entry(void *caller) {}
@@ -17,13 +25,13 @@ void __tsan_atomic_thread_fence(int order) { if (order == __ATOMIC_SEQ_CST) full
 void __tsan_atomic_signal_fence(int order) {}
 
 #define PLAIN(size)                                                                                \
-    void __tsan_read##size(void *place) { before_access(place); }                                  \
-    void __tsan_write##size(void *place) { before_access(place); }
+    void __tsan_read##size(void *place) { before(place, false); }                                  \
+    void __tsan_write##size(void *place) { before(place, false); }
 
 #define STORE(bits)                                                                                \
     void __tsan_atomic##bits##_store(u##bits *place, u##bits value, int order)                     \
     {                                                                                              \
-        before_access(place);                                                                      \
+        before(place, true);                                                                       \
         *place = value;                                                                            \
         __tsan_atomic_thread_fence(order);                                                         \
     }
@@ -31,7 +39,7 @@ void __tsan_atomic_signal_fence(int order) {}
 #define UPDATE(bits, name, new)                                                                    \
     u##bits __tsan_atomic##bits##_##name(u##bits *place, u##bits value)                            \
     {                                                                                              \
-        before_access(place);                                                                      \
+        before(place, true);                                                                       \
         u##bits old = *place;                                                                      \
         *place = (new);                                                                            \
         full_fence();                                                                              \
@@ -42,7 +50,7 @@ void __tsan_atomic_signal_fence(int order) {}
     bool __tsan_atomic##bits##_compare_exchange_##strength(u##bits *place, u##bits *expected,      \
                                                            u##bits value)                          \
     {                                                                                              \
-        before_access(place);                                                                      \
+        before(place, true);                                                                       \
         bool same = *place == *expected;                                                           \
         *expected = *place;                                                                        \
         *place = same ? value : *place;                                                            \
@@ -51,7 +59,7 @@ void __tsan_atomic_signal_fence(int order) {}
     }
 
 #define ATOMIC(bits)                                                                               \
-    u##bits __tsan_atomic##bits##_load(u##bits *place) { before_access(place); return *place; }    \
+    u##bits __tsan_atomic##bits##_load(u##bits *place) { before(place, true); return *place; }     \
     STORE(bits) UPDATE(bits, exchange, value)                                                      \
     UPDATE(bits, fetch_add, old + value) UPDATE(bits, fetch_sub, old - value)                      \
     UPDATE(bits, fetch_and, old & value) UPDATE(bits, fetch_or, old | value)                       \

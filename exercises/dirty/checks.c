@@ -17,11 +17,13 @@ enum { DIRTY_LOG = 121, CASES = 4, BLANK = 0x55 };
 #define TABLE_ROOM  (2 * CHUNK_SIZE)
 #define BITMAP      (4 * PAGE_SIZE) /* after the guest's own tables */
 #define BITMAP_SIZE (PAGES / 8)
-#define NOT_RAM     (3 * GIB) /* but mapped, as a grant table is */
+#define NOT_RAM     (3 * GIB)  /* but mapped, as a grant table is */
+#define STRIDE      (16 * MIB) /* the most that a walk may cover before it gives way */
+#define STRIDES     (GIB / STRIDE)
 
 static const u64 samples[] = {3, 4, 511, 2048 + 77, GIB / PAGE_SIZE, PAGES - 1};
 
-static unsigned leaf_level, pauses;
+static unsigned leaf_level;
 static mfn_t next_table = (CHUNKS + 1) * CHUNK_FRAMES;
 static bool has_tlb, cached[PAGES], dirty[PAGES];
 
@@ -54,10 +56,34 @@ pte_t *__wrap_map_entry(pte_t *root, struct arena *arena, u64 address, unsigned 
     return entry_at(address, level, false);
 }
 
+/* How far a call has come is seen from one leaf in each stride. */
+static struct {
+    const pte_t *leaves[STRIDES];
+    unsigned pauses, protected;
+} walk;
+
+static void check_progress(void)
+{
+    bool reported = ram[BITMAP + BITMAP_SIZE - 1] == UINT8_MAX;
+    unsigned protected = 0;
+
+    for (unsigned i = 0; i < STRIDES; i++)
+    protected += !(*walk.leaves[i] & PTE_WRITE);
+    if (protected > walk.protected + 2)
+        ck_abort_msg("it protected about %lu MiB without giving way",
+                     (protected - walk.protected) * STRIDE / MIB);
+    if (reported && walk.pauses < STRIDES - 1)
+        ck_abort_msg("it gave way %u times while it reported a GiB, and %lu are due", walk.pauses,
+                     STRIDES);
+    walk.protected = protected;
+}
+
 void __wrap_hw_preempt_point(void);
 void __wrap_hw_preempt_point(void)
 {
-    pauses++;
+    if (walk.leaves[0])
+        check_progress();
+    walk.pauses++;
 }
 
 static pte_t *leaf_of(u64 page)
@@ -145,17 +171,30 @@ static long call(u64 number, u64 bitmap, u64 size)
     return (long)pvh->registers.rax;
 }
 
+static const char *outcome(long result)
+{
+    static const char *const names[] = {[E_PERM] = "-E_PERM",
+                                        [E_FAULT] = "-E_FAULT",
+                                        [E_BUSY] = "-E_BUSY",
+                                        [E_INVAL] = "-E_INVAL",
+                                        [E_NOSYS] = "-E_NOSYS"};
+
+    if (result >= 0)
+        return "no error";
+    return result >= -E_NOSYS && names[-result] ? names[-result] : "another error";
+}
+
 static void expect_log(u64 size)
 {
     const u8 *bitmap = memset(ram + BITMAP, BLANK, BITMAP_SIZE + 1);
     long result = call(DIRTY_LOG, BITMAP, size), count = 0;
 
-    ck_assert_msg(result >= 0, "the call gave the error %ld", result);
+    ck_assert_msg(result >= 0, "the call gave %ld (%s)", result, outcome(result));
     for (u64 page = 0; page < PAGES; page++) {
         if ((bitmap[page / 8] >> page % 8 & 1) != dirty[page])
-            ck_abort_msg("with %s pages: page %lu is %s, and its bit says otherwise",
-                         leaf_level == 1 ? "small" : "large", page,
-                         dirty[page] ? "dirty" : "clean");
+            ck_abort_msg("with %s pages: the stores have left page %lu %s, and its bit is %d",
+                         leaf_level == 1 ? "small" : "large", page, dirty[page] ? "dirty" : "clean",
+                         !dirty[page]);
         count += dirty[page];
     }
     ck_assert_msg(bitmap[BITMAP_SIZE] == BLANK, "it wrote beyond the bit of the last page");
@@ -218,17 +257,18 @@ START_TEST(no_store_hides_behind_the_tlb)
 START_TEST(a_large_guest_does_not_keep_its_cpu)
 {
     start(_i);
+    for (unsigned i = 0; i < STRIDES; i++)
+        walk.leaves[i] = leaf_of(i * STRIDE / PAGE_SIZE);
     expect_log(BITMAP_SIZE);
-    ck_assert_msg(pauses >= GIB / (16 * MIB), "it gave way %u times in a GiB, and 64 are due",
-                  pauses);
+    check_progress();
 }
 
 static void expect_error(long wanted, u64 bitmap, u64 size, const char *what)
 {
     long result = call(DIRTY_LOG, bitmap, size);
 
-    ck_assert_msg(result == wanted, "%s: the call gave %ld, and should give %ld", what, result,
-                  wanted);
+    ck_assert_msg(result == wanted, "%s: the call gave %ld (%s), and should give %s", what, result,
+                  outcome(result), outcome(wanted));
 }
 
 START_TEST(a_call_that_fails_loses_no_dirty_page)

@@ -79,7 +79,8 @@ static bool step(void)
 
 void before_access(const volatile void *address)
 {
-    (void)address;
+    if (!access_is_atomic && (u64)address - (u64)&page < 4 * sizeof(u32))
+        ck_abort_msg("a count of the page was read or written without an __atomic function");
     if (++accesses == PATIENCE)
         ck_abort_msg("the front end spins: %u accesses, and no response has come", PATIENCE);
     if (!back.buffered || one_in(16))

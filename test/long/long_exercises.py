@@ -288,6 +288,23 @@ class Submissions(GradingTest):
         self.assertEqual([step["earned"] for step in self.grade["steps"]], [20, 20, 0, 0])
         self.assertEqual(sum("endless" in check["message"] for check in self.grade["checks"]), 2)
 
+    def test_a_failed_check_shows_what_was_printed_last(self):
+        for exercise, header, function in [
+                ("ring", "guest/lib/console.h", "void queue_push(struct queue *queue)"),
+                ("dirty", "kernel/print.h", "static void start_round(struct pvh_vcpu *pvh)")]:
+            with self.subTest(exercise):
+                body = 'for (int i = 0; i < 9; i++) print("line %d\\n", i);'
+                failed = self.hand_in(exercise, f'#include "{header}"\n' + self.solved_but(
+                    exercise, f"{function}\n{{\n{body}\n}}\n"))
+                self.assertRegex(next(iter(failed.values())),
+                                 r"^exercises/.*\n  printed: line 4(\n.*){3}\n  printed: line 8$")
+
+    def test_a_buffer_that_would_overflow_the_stack_does_not_build(self):
+        failed = self.hand_in("dirty", self.solved_but(
+            "dirty", "static void start_round(struct pvh_vcpu *pvh)\n{\n"
+                     "u8 bits[65536] = {0};\npvh_copy_out(0, bits, sizeof(bits));\n}\n"))
+        self.assert_all_fail(failed, r"interface\.c:\d+.*frame size", 1)
+
     def test_leaving_early_is_not_passing(self):
         self.assertIn("ended in the middle", self.grade_lock(
             "(void)lock;\n#if __STDC_HOSTED__\n__builtin_exit(0);\n#endif"))

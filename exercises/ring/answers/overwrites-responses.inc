@@ -1,5 +1,7 @@
 /* Fails: a slot is free only when its response has been read */
 static bool is_full(const struct queue *queue)
 {
-    return queue->produced - READ_ONCE(queue->page->responses_produced) == DISK_SLOTS;
+    u32 answered = __atomic_load_n(&queue->page->responses_produced, __ATOMIC_ACQUIRE);
+
+    return queue->produced - answered == DISK_SLOTS;
 }
