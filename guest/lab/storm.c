@@ -55,7 +55,11 @@ int guest_main(void)
         vcpus_run(rage, storm);
         stage_end();
     }
-    sleep_for(50 * MILLISECOND);
+
+    /* The ticker's last window outlasts the storm, and should see what it does between storms. */
+    end = now() + 50 * MILLISECOND;
+    while (now() < end)
+        spin();
     print("finished\n");
     return 0;
 }
