@@ -143,7 +143,8 @@ def _found(shown: Shown) -> str:
         *([f"There is a clear loss, which does not, for {findings.listed(losses)}."]
           if losses else []),
         f"The runs cannot tell {len(gains) - len(wins) - len(losses)} of our {len(gains)} ratios "
-        f"from 1. A guest here has {CPUS} vCPUs against his 32, so few can queue behind one that "
+        "from 1, in a test that allows for their number and so is stricter than one interval. "
+        f"A guest here has {CPUS} vCPUs against his 32, so few can queue behind one that "
         "is preempted. Linux has also replaced its ticket locks by queued ones since."])
 
 
