@@ -124,7 +124,7 @@ def _columns(figure: Figure, grids: Sequence[Grid]) -> int:
         return min(len(grids), 2)
     if figure.plot is Plot.LINES:
         return min(len(grids), 2 if len(grids) == 4 else 3)
-    most = max(len(grid.xs()) * (len(grid.series) + 1) for grid in grids)
+    most = max(len(grid.xs()) * (max(2, len(grid.series)) + 1) for grid in grids)
     if len(grids) == 3 and most <= 10:
         return 3
     return min(len(grids), 2) if most <= 24 else 1
@@ -160,7 +160,7 @@ def _lines(axes: Axes, grid: Grid, styles: dict[str, Style], log_x: bool) -> dic
                                    clip_on=False, zorder=3)  # A line at 0 must hide the frame.
     if log_x:
         axes.set_xscale("log", base=2)
-    if len(grid.xs()) <= 10:
+    if len(grid.xs()) <= 8:
         axes.set_xticks(grid.xs())
     axes.xaxis.set_major_formatter(lambda x, _: number(x))
     axes.set_xlabel(_text(grid.x + (LOG_SCALE if log_x else ""), WIDTH))
@@ -178,13 +178,16 @@ def _bars(axes: Axes, grid: Grid, styles: dict[str, Style], inches: float,
     for index, (name, series) in enumerate(grid.series.items()):
         cells, style = list(series.values()), styles[name]
         places.append((index - (len(grid.series) - 1) / 2) * width)
+        middles = [xs.index(x) + places[-1] for x in series]
         if cells:
             keys[name] = axes.bar(
-                [xs.index(x) + places[-1] for x in series], [cell.value - foot for cell in cells],
+                middles, [cell.value - foot for cell in cells],
                 width, foot, yerr=_spread(cells), color=style.colour, edgecolor="white",
                 hatch="///" if style.second else "", error_kw={"linewidth": 0.8, "capsize": 1.5})
-            axes.bar_label(keys[name], [number(cell.value) for cell in cells], fontsize=8,
-                           padding=2, rotation=90 if upright else 0)
+        for middle, cell in zip(middles, cells):  # Always above: below, the axis is in the way.
+            axes.annotate(number(cell.value), (middle, max(cell.high, foot)), (0, 2),
+                          textcoords="offset points", ha="center", va="bottom", fontsize=8,
+                          rotation=90 if upright else 0)
     # With one group, each bar has room for its own name.
     ticks = zip(places, grid.series) if len(xs) == 1 else enumerate(map(str, xs))
     positions, names = zip(*ticks)
@@ -225,8 +228,7 @@ def _scale(axes: Axes, grid: Grid, log_y: bool, from_0: bool) -> None:
             importlib.import_module("matplotlib.ticker").LogLocator(subs=(1, 3)))
     elif from_0:
         lowest = min(cell.low for series in grid.series.values() for cell in series.values())
-        low, high = axes.get_ylim()
-        axes.set_ylim(low if lowest < 0 else 0, max(0, 1.04 * high))
+        axes.set_ylim(min(0, 1.1 * lowest), max(0, 1.04 * axes.get_ylim()[1]))
     axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.10g}")
 
 

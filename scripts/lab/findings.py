@@ -9,7 +9,8 @@ from importlib import import_module
 from . import intervals
 from .intervals import RISK, Cell
 
-AGREE, DISAGREE, UNDECIDED = "That agrees", "That does not agree", "The runs cannot tell"
+AGREE, DISAGREE = "That agrees in direction", "That does not agree"
+UNDECIDED = "The runs cannot tell"
 
 
 def verdicts(ratios: Sequence[Cell], claimed_above_1: bool) -> list[str]:

@@ -99,7 +99,7 @@ EXPERIMENT = Experiment(
                 INSTRUCTIONS, baseline=XEN),
         by_work("io-time", "Wall-clock time", TIME, plot=Plot.NONE),
         by_work("io-time-ratio", "Wall-clock time against Xen's (lower is better)", TIME,
-                baseline=XEN),
+                baseline=XEN, log_y=True),
         by_load("io-throughput", "TCP between guests, with and without a hog", THROUGHPUT,
                 note="By the guest's clock under `--icount`, and with iperf3's start."),
         by_load("io-latency", "Latency, with and without a hog", LATENCY,
