@@ -13,6 +13,7 @@ from typing import Any
 
 PR_SET_PDEATHSIG = 1
 SECONDS_TO_CLOSE = 60
+ALARM_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,18 @@ class Emulator:
 
 
 @contextmanager
-def process(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """Takes the options of Popen."""
+def process(command: Sequence[str], alarms: bool = False,
+            **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Takes the options of Popen. `alarms` keeps a blocked SIGALRM coming, which QEMU polls for."""
     prctl = ctypes.CDLL(None).prctl
-    with subprocess.Popen(command, bufsize=0, start_new_session=True,
-                          preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+
+    def prepare() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if alarms:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+            signal.setitimer(signal.ITIMER_REAL, ALARM_SECONDS, ALARM_SECONDS)
+
+    with subprocess.Popen(command, bufsize=0, start_new_session=True, preexec_fn=prepare,
                           **options) as child:
         try:
             yield child
@@ -39,10 +47,10 @@ def process(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen
 
 @contextmanager
 def start(command: Sequence[str], log: Path, show_messages: bool,
-          has_files: bool = False) -> Iterator[Emulator]:
+          has_files: bool = False, alarms: bool = False) -> Iterator[Emulator]:
     """Runs a command whose standard input and output are the serial line."""
     with log.open("wb") as messages, process(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            command, alarms, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             stderr=None if show_messages else messages) as child:
         assert child.stdin and child.stdout
         try:

@@ -34,9 +34,11 @@ def start(machine: Machine, volume: Path,
         *(["-icount", "shift=0,sleep=off"] if machine.icount else []),
         *machine.extra_arguments,
     ]
+    # With this, an idle machine's clock can stop until something wakes QEMU's main loop.
+    may_stall = any("sleep=on" in argument for argument in machine.extra_arguments)
     # Extra arguments often ask for messages, as -d does.
     return emulator.start(command, scratch / "qemu.log", bool(machine.extra_arguments),
-                          has_files=bool(machine.devices or machine.watcher))
+                          has_files=bool(machine.devices or machine.watcher), alarms=may_stall)
 
 
 def _accelerator_arguments(machine: Machine, engine: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 from consoles import ONE_CPU, chatter
 from harness import PATIENCE, BootTest, Session, command
@@ -47,6 +48,19 @@ class TimeoutTest(BootTest):
         self.assertIn("chatter", json.loads(stats.read_text())["guests"])
         self.assertTrue(json.loads(trace.read_text())["traceEvents"])
         self.assert_nothing_left()
+
+
+class IdleClockTest(BootTest):
+    def test_input_in_pieces_never_stops_it(self):
+        """Left alone, QEMU 7.2 falls asleep for good at about one of these lines in 2,000."""
+        session = Session(self, ["echo", *ONE_CPU, "--icount", "--", "-icount", "shift=0,sleep=on"])
+        for number in range(15000):
+            session.type(f"{number}.".rjust(number % 10, "x"))
+            time.sleep(number % 7 / 10000)
+            session.type("\n")
+            session.expect(rf"You said: x*{number}\.")
+        session.type("\x1dquit\n")
+        session.expect_status(0)
 
 
 class NoSerialPortTest(ImageTest):
