@@ -72,15 +72,17 @@ def _under_load(boot: Boot) -> Iterator[Sample]:
 
 
 def trials(setup: Setup) -> Iterator[Trial]:
+    """Trials with a hog wait for the host, so they run alone unless nobody will quote them."""
     for icount in (True,) if setup.quick else (True, False):
         for kind in ("pv",) if setup.quick else ("pv", "pvh"):
             rows = [row for row in work.ROWS if kind == "pv" or not row.only_pv]
             for system in (XEN, THIMBLE):
                 yield Trial({"system": system, "type": kind, "by": "count" if icount else "time"},
                             partial(measure, system, kind, icount, rows, icount and kind == "pv"),
-                            varies=system == THIMBLE, steady=icount and kind != "pv")
+                            varies=system == THIMBLE,
+                            steady=setup.quick or (icount and kind != "pv"))
     yield Trial({"system": PATIENT, "type": "pv", "by": "count"},
-                partial(measure, PATIENT, "pv", True, [], True))
+                partial(measure, PATIENT, "pv", True, [], True), steady=setup.quick)
 
 
 by_work = partial(View, x="work", series="system", panels=["type"])
