@@ -59,23 +59,23 @@ pte_t *__wrap_map_entry(pte_t *root, struct arena *arena, u64 address, unsigned 
 /* How far a call has come is seen from one leaf in each stride. */
 static struct {
     const pte_t *leaves[STRIDES];
-    unsigned pauses, protected;
+    unsigned pauses, read_only;
 } walk;
 
 static void check_progress(void)
 {
     bool reported = ram[BITMAP + BITMAP_SIZE - 1] == UINT8_MAX;
-    unsigned protected = 0;
+    unsigned read_only = 0;
 
     for (unsigned i = 0; i < STRIDES; i++)
-    protected += !(*walk.leaves[i] & PTE_WRITE);
-    if (protected > walk.protected + 2)
+        read_only += !(*walk.leaves[i] & PTE_WRITE);
+    if (read_only > walk.read_only + 2)
         ck_abort_msg("it protected about %lu MiB without giving way",
-                     (protected - walk.protected) * STRIDE / MIB);
+                     (read_only - walk.read_only) * STRIDE / MIB);
     if (reported && walk.pauses < STRIDES - 1)
         ck_abort_msg("it gave way %u times while it reported a GiB, and %lu are due", walk.pauses,
                      STRIDES);
-    walk.protected = protected;
+    walk.read_only = read_only;
 }
 
 void __wrap_hw_preempt_point(void);
