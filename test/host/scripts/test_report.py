@@ -78,6 +78,7 @@ class LabTest(unittest.TestCase):
         self.loads = []  # of the next trials, after which the host is idle
         stack.enter_context(mock.patch.object(
             host_load, "since", lambda _: self.loads.pop(0) if self.loads else Load()))
+        stack.enter_context(mock.patch.object(host_load, "speed", lambda: 1.0))
         self.printed = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         self.said = stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
 
