@@ -56,10 +56,9 @@ int guest_main(void)
         stage_end();
     }
 
-    /* The ticker's last window outlasts the storm, and should see what it does between storms. */
+    /* The ticker's last window outlasts the storm, so spin on, as between storms. */
     end = now() + 50 * MILLISECOND;
-    while (now() < end)
-        spin();
+    rage(&storms[0]);
     print("finished\n");
     return 0;
 }
