@@ -60,8 +60,8 @@ def measure(system: str, bench: Bench) -> Iterator[Sample]:
         yield INSTRUCTIONS.sample(int(line[2]), operation=line[1], group=WITHOUT)
 
 
-def trials(_setup: Setup) -> Iterator[Trial]:
-    for system in (XEN, THIMBLE):
+def trials(setup: Setup) -> Iterator[Trial]:
+    for system in (THIMBLE,) if setup.quick else (XEN, THIMBLE):
         yield Trial({"system": system}, partial(measure, system), varies=system == THIMBLE,
                     steady=True)
 
